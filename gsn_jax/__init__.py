@@ -1,0 +1,51 @@
+"""Graph networks that minimise a spring energy, in JAX."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from gsn_jax import analytic
+from gsn_jax.energy import gsn_energy, spring_energy
+from gsn_jax.gradcheck import check_gradients
+from gsn_jax.graph import make_graph, prepare
+from gsn_jax.metric import edge_lengths, rest_lengths, rest_lengths_from_scores
+from gsn_jax.normalization import pair_norm, tpsd
+from gsn_jax.propagation import gsn_step, propagate
+
+if TYPE_CHECKING:
+    from gsn_jax import datasets, models, training
+    from gsn_jax.training import fit
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "analytic",
+    "check_gradients",
+    "datasets",
+    "edge_lengths",
+    "fit",
+    "gsn_energy",
+    "gsn_step",
+    "make_graph",
+    "models",
+    "pair_norm",
+    "prepare",
+    "propagate",
+    "rest_lengths",
+    "rest_lengths_from_scores",
+    "spring_energy",
+    "tpsd",
+    "training",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Load the outer layers on first use: the functions need no Flax, optax or matplotlib."""
+    if name == "fit":
+        return importlib.import_module("gsn_jax.training").fit
+    if name in ("datasets", "models", "plots", "training"):
+        return importlib.import_module(f"gsn_jax.{name}")
+    raise AttributeError(f"module 'gsn_jax' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,119 @@
+"""The energy of a network of springs. Every force in the library is `jax.grad` of this."""
+
+import jax
+import jax.numpy as jnp
+
+from gsn_jax._checks import check_range
+from gsn_jax._types import Edges, Graph, Nodes, Potential, Scalar
+from gsn_jax.ops._edges import degree_scale, edge_weights, is_loop, safe_root, squared_lengths
+from gsn_jax.ops._inputs import alpha_beta, anchor_array, edge_array, node_array
+from gsn_jax.ops._segments import Segments
+
+__all__ = ["gsn_energy", "spring_energy"]
+
+
+def spring_energy(
+    z: Nodes,
+    graph: Graph,
+    rest: Edges,
+    *,
+    stiffness: Edges | None = None,
+    potential: Potential | None = None,
+    smoothing: Scalar = 0.0,
+    per_graph: bool = False,
+) -> jax.Array:
+    """E_p = Σ_e w_e k_e φ(ℓ_e(Z), M_e), over stored entries. By default φ = ½ (ℓ − M)².
+
+    `potential` is an elementwise `(length, rest) -> energy`. At zero length the rest length exerts
+    no force and φ keeps its curvature. `smoothing` shows φ the length √(ℓ² + smoothing²).
+    Returns the total, or `[graphs]` with `per_graph=True`.
+
+    >>> from gsn_jax import make_graph
+    >>> float(spring_energy([[0.0, 0.0], [3.0, 4.0]], make_graph([0], [1]), 2.0))
+    9.0
+    """
+    z, _ = node_array("z", z, graph)
+    phi = _potential_energies(squared_lengths(z, graph), graph, rest, potential, smoothing)
+    energies = _stiffened(edge_weights(graph, z.dtype), graph, stiffness) * phi
+    return Segments.of_edges(graph).sum(energies) if per_graph else energies.sum()
+
+
+def gsn_energy(
+    z: Nodes,
+    z0: Nodes,
+    graph: Graph,
+    rest: Edges,
+    *,
+    alpha: Scalar,
+    beta: Scalar | None = None,
+    stiffness: Edges | None = None,
+    potential: Potential | None = None,
+    smoothing: Scalar = 0.0,
+    renormalize: bool = True,
+    per_graph: bool = False,
+) -> jax.Array:
+    """E = (1 − α − 2β) Ẽ_p(Z; 0) + 2β Ẽ_p(Z; M) + α ‖Z − Z⁰‖², with Ẽ_p(Z) = E_p(D̃^-½ Z).
+
+    β defaults to (1 − α)/2, which leaves (1 − α) Ẽ_p(Z; M) + α ‖Z − Z⁰‖². `potential` and
+    `smoothing` act in the second term only, and `stiffness` in the first two.
+    `renormalize=False` puts D in place of D̃ = D + I.
+    """
+    z, _ = node_array("z", z, graph)
+    alpha, beta = alpha_beta(alpha, beta, z.dtype)
+    weights = edge_weights(graph, z.dtype)
+    squared = squared_lengths(degree_scale(weights, graph, len(z), renormalize) * z, graph)
+    phi = _potential_energies(squared, graph, rest, potential, smoothing)
+    springs = _stiffened(weights, graph, stiffness) * (
+        (1 - alpha - 2 * beta) * squared / 2 + 2 * beta * phi
+    )
+    anchors = alpha * jnp.sum((z - anchor_array(z0, z)) ** 2, axis=1)
+    if per_graph:
+        return Segments.of_edges(graph).sum(springs) + Segments.of_nodes(graph, len(z)).sum(anchors)
+    return springs.sum() + anchors.sum()
+
+
+def _hooke(length: jax.Array, rest: jax.Array) -> jax.Array:
+    return 0.5 * (length - rest) ** 2
+
+
+def _stiffened(weights: jax.Array, graph: Graph, stiffness: Edges | None) -> jax.Array:
+    if stiffness is None:
+        return weights
+    return weights * jnp.where(
+        is_loop(graph), 0, edge_array("stiffness", stiffness, graph, weights.dtype)
+    )
+
+
+def _potential_energies(
+    squared: jax.Array, graph: Graph, rest: Edges, potential: Potential | None, smoothing: Scalar
+) -> jax.Array:
+    """φ(ℓ, M) where ℓ > 0, and φ(0, M) + ½ φ''(0, M) ℓ² where ℓ = 0.
+
+    Where a branch is not taken, and on loops, φ sees ℓ = M = 1: a NaN there would survive in the
+    gradient of `where`.
+    """
+    check_range("smoothing", smoothing, 0)
+    potential = _hooke if potential is None else potential
+    loop = is_loop(graph)
+    rest = jnp.where(loop, 1, edge_array("rest", rest, graph, squared.dtype))
+    length, zero = safe_root(jnp.where(loop, 1, squared), smoothing)
+    apart = potential(length, jnp.where(zero, 1, rest))
+    if jnp.shape(apart) != squared.shape:
+        raise ValueError(
+            f"potential must return one energy per edge, {squared.shape}, "
+            f"but gave {jnp.shape(apart)}"
+        )
+
+    origin, ones = jnp.where(zero, 0, 1).astype(squared.dtype), jnp.ones_like(squared)
+
+    def collapsed(length: jax.Array) -> jax.Array:
+        return potential(length, jnp.where(zero, rest, 1))
+
+    def slope(length: jax.Array) -> jax.Array:
+        return jax.jvp(collapsed, (length,), (ones,))[1]
+
+    # The curvature multiplies ℓ² = 0, so its own derivative first matters in E's third.
+    curvature = jax.lax.stop_gradient(jax.jvp(slope, (origin,), (ones,))[1])
+    curvature = jnp.where(jnp.isfinite(curvature), curvature, 0)
+    together = collapsed(origin) + curvature * squared / 2
+    return jnp.where(zero, together, apart).astype(squared.dtype)

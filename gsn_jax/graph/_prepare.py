@@ -1,0 +1,101 @@
+"""A GraphsTuple that carries the layout of the tuned operators."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax
+import jraph
+import numpy as np
+
+from gsn_jax._checks import check_node_ids, check_weights, is_traced
+from gsn_jax.graph._chunks import Chunks, indices, make_chunks
+
+
+class Pairs(NamedTuple):
+    """Each pair of joined nodes, once."""
+
+    low: jax.Array  # [pairs]
+    high: jax.Array  # [pairs]
+    neighbours: Chunks  # its slots are pair numbers
+
+
+class Layout(NamedTuple):
+    pairs: Pairs
+    # The pair of each stored entry, and one past the last for a loop.
+    # None when the entries are the pairs and then their reverses, which needs no gather.
+    pair_of_entry: jax.Array | None
+
+
+@jax.tree_util.register_pytree_node_class
+class PreparedGraph(jraph.GraphsTuple):
+    """Still a GraphsTuple, so that jraph and users' own layers accept it."""
+
+    layout: Layout
+
+    def _replace(self, **changes: Any) -> jraph.GraphsTuple:
+        graph = jraph.GraphsTuple(*self)._replace(**changes)
+        if changes.keys() & {"senders", "receivers", "n_node"}:
+            return graph  # the layout describes other edges
+        return self.tree_unflatten(None, (graph, self.layout))
+
+    def tree_flatten(self) -> tuple[tuple[jraph.GraphsTuple, Layout], None]:
+        return (jraph.GraphsTuple(*self), self.layout), None
+
+    @classmethod
+    def tree_unflatten(cls, _: None, children: tuple[jraph.GraphsTuple, Layout]) -> "PreparedGraph":
+        prepared = cls(*children[0])
+        prepared.layout = children[1]
+        return prepared
+
+
+def stored_weights(graph: jraph.GraphsTuple) -> Any:
+    return graph.edges.get("weight") if isinstance(graph.edges, Mapping) else None
+
+
+def prepare(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+    """Validate a graph and add the layout of the tuned operators. Call it once, outside `jit`.
+
+    The result is a GraphsTuple with the same edges in the same order, and gives the same results
+    up to rounding. Its shapes depend on the edges, so `vmap` over different graphs takes bare,
+    padded ones.
+    """
+    if isinstance(graph, PreparedGraph):
+        return graph
+    if is_traced((graph.senders, graph.receivers, graph.n_node)):
+        raise ValueError("prepare runs on the host; call it outside jit and pass its result in")
+    senders, receivers = np.asarray(graph.senders, np.int64), np.asarray(graph.receivers, np.int64)
+    if senders.ndim != 1 or senders.shape != receivers.shape:
+        raise ValueError(
+            "senders and receivers must both be [edges], "
+            f"but are {senders.shape} and {receivers.shape}"
+        )
+    num_nodes = int(np.sum(np.asarray(graph.n_node)))
+    check_node_ids(senders, receivers, num_nodes)
+    weights = stored_weights(graph)
+    if weights is not None and not is_traced(weights):
+        check_weights(senders, receivers, np.asarray(weights))
+
+    low, high, pair_of_entry = distinct_pairs(senders, receivers, num_nodes)
+    both_ways = np.tile(np.arange(len(low)), 2)
+    neighbours = make_chunks(
+        np.concatenate([low, high]), np.concatenate([high, low]), both_ways, (num_nodes, num_nodes)
+    )
+    layout = Layout(
+        Pairs(indices(low), indices(high), neighbours),
+        None if np.array_equal(pair_of_entry, both_ways) else indices(pair_of_entry),
+    )
+    return PreparedGraph.tree_unflatten(None, (graph, layout))
+
+
+def distinct_pairs(
+    senders: np.ndarray, receivers: np.ndarray, num_nodes: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The sorted pairs low < high, and the pair of each entry (one past the last for a loop)."""
+    keys = np.minimum(senders, receivers).astype(np.int64) * num_nodes + np.maximum(
+        senders, receivers
+    )
+    keys, pair_of_entry = np.unique(
+        np.where(senders == receivers, num_nodes**2, keys), return_inverse=True
+    )
+    low, high = np.divmod(keys[keys < num_nodes**2], num_nodes)
+    return low, high, pair_of_entry

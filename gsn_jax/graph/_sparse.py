@@ -1,0 +1,42 @@
+"""Node features that are mostly zero."""
+
+from typing import NamedTuple
+
+import jax
+import numpy as np
+
+from gsn_jax.graph._chunks import Chunks, indices, make_chunks
+
+
+class Pattern(NamedTuple):
+    """Where a matrix's values sit, by row and by column."""
+
+    rows: jax.Array  # [values]
+    columns: jax.Array  # [values]
+    by_row: Chunks
+    by_column: Chunks
+
+    def transposed(self) -> "Pattern":
+        return Pattern(self.columns, self.rows, self.by_column, self.by_row)
+
+
+class SparseFeatures(NamedTuple):
+    values: jax.Array
+    pattern: Pattern
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.pattern.by_row.num_rows, self.pattern.by_column.num_rows
+
+
+def sparsify(features: np.ndarray) -> SparseFeatures:
+    num_rows, num_columns = features.shape
+    rows, columns = np.nonzero(features)
+    slots = np.arange(len(rows))
+    pattern = Pattern(
+        indices(rows),
+        indices(columns),
+        make_chunks(rows, columns, slots, (num_rows, num_columns)),
+        make_chunks(columns, rows, slots, (num_columns, num_rows)),
+    )
+    return SparseFeatures(jax.device_put(features[rows, columns]), pattern)

@@ -1,0 +1,112 @@
+"""The edge operators, per stored entry: tuned on a prepared graph, plain on a bare one."""
+
+import chex
+import jax
+import jax.numpy as jnp
+from jax.typing import DTypeLike
+
+from gsn_jax._types import Graph, Scalar
+from gsn_jax.graph._prepare import Layout, Pairs, PreparedGraph, stored_weights
+from gsn_jax.ops._exact import difference
+from gsn_jax.ops._primitives import pair_inner, pair_laplacian
+
+
+def edge_inner(u: jax.Array, v: jax.Array, graph: Graph) -> jax.Array:
+    """⟨U_i − U_j, V_i − V_j⟩ for each entry."""
+    chex.assert_equal_shape([u, v])
+    if isinstance(graph, PreparedGraph):
+        return _to_entries(pair_inner(u, v, graph.layout.pairs), graph.layout)
+    return jnp.sum(offsets(u, graph) * offsets(v, graph), axis=1)
+
+
+def laplacian(c: jax.Array, u: jax.Array, graph: Graph) -> jax.Array:
+    """Σ_j c_ij (U_i − U_j) for each node, where c_ij sums the entries that join i and j."""
+    chex.assert_equal_shape([c, graph.senders])
+    if isinstance(graph, PreparedGraph):
+        return pair_laplacian(_to_pairs(c, graph.layout), u, graph.layout.pairs)
+    flow = c[:, None] * offsets(u, graph)
+    return jax.ops.segment_sum(flow, graph.senders, len(u)) - jax.ops.segment_sum(
+        flow, graph.receivers, len(u)
+    )
+
+
+def squared_lengths(z: jax.Array, graph: Graph) -> jax.Array:
+    """edge_inner(Z, Z), with one operator in its derivative where the product rule gives two."""
+    if isinstance(graph, PreparedGraph):
+        return _to_entries(_pair_squares(z, graph.layout.pairs), graph.layout)
+    return jnp.sum(offsets(z, graph) ** 2, axis=1)
+
+
+@jax.custom_jvp
+def _pair_squares(z: jax.Array, pairs: Pairs) -> jax.Array:
+    return pair_inner(z, z, pairs)
+
+
+@_pair_squares.defjvp
+def _pair_squares_jvp(
+    primals: tuple[jax.Array, Pairs], tangents: tuple[jax.Array, Pairs]
+) -> tuple[jax.Array, jax.Array]:
+    z, pairs = primals
+    return _pair_squares(z, pairs), 2 * pair_inner(tangents[0], z, pairs)
+
+
+def at_ends(x: jax.Array, graph: Graph) -> tuple[jax.Array, jax.Array]:
+    """Rows of x at each sender and receiver. A traced id that is out of range reads NaN."""
+    sender, receiver = (
+        x.at[jnp.asarray(ids)].get(mode="fill", wrap_negative_indices=False)
+        for ids in (graph.senders, graph.receivers)
+    )
+    return sender, receiver
+
+
+def offsets(x: jax.Array, graph: Graph) -> jax.Array:
+    return difference(*at_ends(x, graph))
+
+
+def is_loop(graph: Graph) -> jax.Array:
+    return jnp.equal(graph.senders, graph.receivers)
+
+
+def edge_weights(graph: Graph, dtype: DTypeLike) -> jax.Array:
+    """w_e: the stored weight or 1, and 0 on a loop."""
+    stored = stored_weights(graph)
+    return jnp.where(is_loop(graph), 0, jnp.asarray(1 if stored is None else stored, dtype))
+
+
+def degrees(weights: jax.Array, graph: Graph, num_nodes: int) -> jax.Array:
+    """A1, where each entry is half a spring."""
+    ends = (graph.senders, graph.receivers)
+    return 0.5 * jnp.add(*(jax.ops.segment_sum(weights, ids, num_nodes) for ids in ends))
+
+
+def degree_scale(
+    weights: jax.Array, graph: Graph, num_nodes: int, renormalize: bool = True
+) -> jax.Array:
+    """D̃^-½ as a column; or D^-½, with 0^-½ = 0."""
+    degree = degrees(weights, graph, num_nodes) + int(renormalize)
+    isolated = degree == 0
+    return jnp.where(isolated, 0, jax.lax.rsqrt(jnp.where(isolated, 1, degree)))[:, None]
+
+
+def safe_root(squared: jax.Array, smoothing: Scalar = 0.0) -> tuple[jax.Array, jax.Array]:
+    """√(squared + smoothing²) with 1 in place of zero, and where it is zero.
+
+    A square so small that the root's second derivative could overflow counts as zero.
+    """
+    squared = squared + jnp.asarray(smoothing, squared.dtype) ** 2
+    limits = jnp.finfo(squared.dtype)
+    zero = squared < limits.tiny / limits.eps
+    return jnp.sqrt(jnp.where(zero, 1, squared)), zero
+
+
+def _to_entries(per_pair: jax.Array, layout: Layout) -> jax.Array:
+    if layout.pair_of_entry is None:
+        return jnp.tile(per_pair, 2)
+    return jnp.pad(per_pair, (0, 1))[layout.pair_of_entry]
+
+
+def _to_pairs(per_entry: jax.Array, layout: Layout) -> jax.Array:
+    num_pairs = len(layout.pairs.low)
+    if layout.pair_of_entry is None:
+        return per_entry[:num_pairs] + per_entry[num_pairs:]
+    return jax.ops.segment_sum(per_entry, layout.pair_of_entry, num_pairs + 1)[:-1]

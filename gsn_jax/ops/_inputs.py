@@ -1,0 +1,75 @@
+"""The door of the functional API: shapes are checked, and arrays cast to the working precision."""
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from jax.typing import DTypeLike
+
+from gsn_jax._checks import check_node_ids, check_range, check_weights, is_traced
+from gsn_jax._types import Edges, Graph, Nodes, Scalar
+from gsn_jax.graph._prepare import PreparedGraph, stored_weights
+
+
+def node_array(name: str, value: Nodes, graph: Graph | None) -> tuple[jax.Array, np.dtype]:
+    """The array in at least float32, and the floating dtype that results go back to."""
+    x = jnp.asarray(value)
+    if x.ndim != 2 or x.shape[1] == 0:
+        hint = f"; for one column, pass {name}[:, None]" if x.ndim == 1 else ""
+        raise ValueError(f"{name} must be [nodes, width], but has shape {x.shape}{hint}")
+    if graph is not None:
+        _check_graph(name, len(x), graph)
+    dtype = x.dtype if jnp.issubdtype(x.dtype, jnp.floating) else jnp.result_type(float)
+    return x.astype(jnp.promote_types(dtype, jnp.float32)), dtype
+
+
+def anchor_array(z0: Nodes, z: jax.Array) -> jax.Array:
+    z0 = jnp.asarray(z0, z.dtype)
+    if z0.shape != z.shape:
+        raise ValueError(f"z0 must have the shape of z, {z.shape}, but has {z0.shape}")
+    return z0
+
+
+def edge_array(name: str, value: Edges, graph: Graph, dtype: DTypeLike) -> jax.Array:
+    x, shape = jnp.asarray(value, dtype), np.shape(graph.senders)
+    if x.shape not in ((), shape):
+        raise ValueError(
+            f"{name} must be one number or one per stored entry, {shape}, but has shape {x.shape}; "
+            "an undirected edge is stored twice, in the order of graph.senders"
+        )
+    return jnp.broadcast_to(x, shape)
+
+
+def alpha_beta(alpha: Scalar, beta: Scalar | None, dtype: DTypeLike) -> tuple[jax.Array, jax.Array]:
+    """α and β, whose default (1 − α)/2 gives the physical objective."""
+    check_range("alpha", alpha, 0, 1)
+    alpha = jnp.asarray(alpha, dtype)
+    if beta is None:
+        return alpha, (1 - alpha) / 2
+    check_range("beta", beta, 0)
+    return alpha, jnp.asarray(beta, dtype)
+
+
+def _check_graph(name: str, rows: int, graph: Graph) -> None:
+    """Check as much as can be seen: under `jit`, a bare graph shows only its shapes."""
+    if not isinstance(graph, jraph.GraphsTuple):
+        raise TypeError(
+            f"graph must be a jraph.GraphsTuple, not {type(graph).__name__}; see make_graph"
+        )
+    if isinstance(graph, PreparedGraph):
+        num_nodes = graph.layout.pairs.neighbours.num_rows
+    elif not is_traced(graph.n_node):
+        num_nodes = int(np.sum(np.asarray(graph.n_node)))
+    else:
+        num_nodes = next((len(leaf) for leaf in jax.tree.leaves(graph.nodes)), rows)
+    if rows != num_nodes:
+        raise ValueError(f"{name} has {rows} rows, but the graph has {num_nodes} nodes")
+
+    weights, shape = stored_weights(graph), np.shape(graph.senders)
+    if weights is not None and np.shape(weights) != shape:
+        raise ValueError(f"edges['weight'] must have shape {shape}, but has {np.shape(weights)}")
+    if not isinstance(graph, PreparedGraph) and not is_traced((graph.senders, graph.receivers)):
+        senders, receivers = np.asarray(graph.senders), np.asarray(graph.receivers)
+        check_node_ids(senders, receivers, num_nodes)
+        if weights is not None and not is_traced(weights):
+            check_weights(senders, receivers, np.asarray(weights))

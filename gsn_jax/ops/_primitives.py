@@ -1,0 +1,124 @@
+"""The tuned kernels as JAX primitives. All derivative and batching rules live here.
+
+Each operator is linear in each of its two arrays, and its transposes are operators of the same
+set. Derivatives of any order, in both modes, therefore run on the kernels, and save no
+edges × width array. `custom_vjp` would lose forward mode, and `custom_vmap` would lose `grad`.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax.extend.core import Primitive
+from jax.interpreters import ad, batching, mlir
+
+from gsn_jax.ops import _kernels
+
+_Operator = Callable[[jax.Array, jax.Array, Any], jax.Array]
+
+
+class _Bilinear:
+    """`kernel(a, b, layout)`, where the layout is a pytree of index arrays.
+
+    The transposes take `(cotangent, other array, layout)`. After `vmap`, both arrays have one
+    leading axis for each level, and `mapped` says at which levels the layout has one too.
+    """
+
+    def __init__(
+        self, kernel: _Operator, *, transpose_a: Callable[..., Any], transpose_b: Callable[..., Any]
+    ) -> None:
+        self.kernel, self.transpose_a, self.transpose_b = kernel, transpose_a, transpose_b
+        self.primitive = primitive = Primitive(f"gsn_{kernel.__name__}")
+        primitive.def_impl(jax.jit(self._evaluate, static_argnames=("tree", "mapped")))
+        primitive.def_abstract_eval(self._output_type)
+        mlir.register_lowering(primitive, mlir.lower_fun(self._evaluate, multiple_results=False))
+        ad.primitive_jvps[primitive] = self._jvp
+        ad.primitive_transposes[primitive] = self._transpose
+        batching.primitive_batchers[primitive] = self._batch
+
+    def __call__(
+        self, a: jax.Array, b: jax.Array, layout: Any, mapped: tuple[bool, ...] = ()
+    ) -> jax.Array:
+        dtype = jnp.result_type(a, b)
+        index, tree = jax.tree.flatten(layout)
+        operands = _vary_alike([jnp.asarray(a, dtype), jnp.asarray(b, dtype), *index])
+        return self.primitive.bind(*operands, tree=tree, mapped=mapped)
+
+    def _evaluate(self, a: Any, b: Any, *index: Any, tree: Any, mapped: tuple[bool, ...]) -> Any:
+        kernel = self.kernel
+        for layout_too in reversed(mapped):
+            kernel = jax.vmap(kernel, in_axes=(0, 0, 0 if layout_too else None))
+        return kernel(a, b, tree.unflatten(index))
+
+    def _output_type(self, *avals: Any, **params: Any) -> Any:
+        shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
+        shape = jax.eval_shape(partial(self._evaluate, **params), *shapes).shape
+        # An updated type keeps what shard_map knows about it.
+        sharding = avals[1].sharding.update(spec=jax.P())
+        return avals[1].update(shape=shape, sharding=sharding, weak_type=False)
+
+    def _jvp(self, primals: Any, tangents: Any, *, tree: Any, mapped: tuple[bool, ...]) -> Any:
+        (a, b, *index), (da, db, *_) = primals, tangents
+        apply = partial(self, layout=tree.unflatten(index), mapped=mapped)
+        terms = [apply(*pair) for pair in ((da, b), (a, db)) if ad.Zero not in map(type, pair)]
+        out = apply(a, b)
+        return out, sum(terms[1:], terms[0]) if terms else jnp.zeros_like(out)
+
+    def _transpose(
+        self, cotangent: Any, a: Any, b: Any, *index: Any, tree: Any, mapped: tuple[bool, ...]
+    ) -> Any:
+        result = [None] * (2 + len(index))
+        if type(cotangent) is not ad.Zero:
+            if ad.is_undefined_primal(a):
+                result[0] = self.transpose_a(cotangent, b, tree.unflatten(index), mapped)
+            else:
+                result[1] = self.transpose_b(cotangent, a, tree.unflatten(index), mapped)
+        return result
+
+    def _batch(self, operands: Any, axes: Any, *, tree: Any, mapped: tuple[bool, ...]) -> Any:
+        size = next(
+            x.shape[axis] for x, axis in zip(operands, axes, strict=True) if axis is not None
+        )
+        layout_too = any(axis is not None for axis in axes[2:])
+        count = len(operands) if layout_too else 2
+        leading = [batching.bdim_at_front(operands[k], axes[k], size) for k in range(count)]
+        a, b, *index = leading + list(operands[count:])
+        return self(a, b, tree.unflatten(index), (layout_too, *mapped)), 0
+
+
+def _vary_alike(operands: list[jax.Array]) -> list[jax.Array]:
+    """Under shard_map, make every operand vary over the same axes, or gradients miss a psum."""
+    varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
+    union = frozenset().union(*varying)
+    return [
+        x if axes == union else jax.lax.pcast(x, tuple(sorted(union - axes)), to="varying")
+        for x, axes in zip(operands, varying, strict=True)
+    ]
+
+
+pair_inner: _Bilinear = _Bilinear(
+    _kernels.pair_inner,
+    transpose_a=lambda c, v, *where: pair_laplacian(c, v, *where),
+    transpose_b=lambda c, u, *where: pair_laplacian(c, u, *where),
+)
+pair_laplacian: _Bilinear = _Bilinear(
+    _kernels.pair_laplacian,
+    transpose_a=lambda v, u, *where: pair_inner(v, u, *where),
+    transpose_b=lambda v, c, *where: pair_laplacian(c, v, *where),
+)
+sparse_dot: _Bilinear = _Bilinear(
+    _kernels.sparse_dot,
+    transpose_a=lambda u, dense, *where: _sampled_dot(u, dense, *where),
+    transpose_b=lambda u, values, pattern, mapped: sparse_dot(
+        values, u, pattern.transposed(), mapped
+    ),
+)
+_sampled_dot: _Bilinear = _Bilinear(
+    _kernels.sampled_dot,
+    transpose_a=lambda values, v, *where: sparse_dot(values, v, *where),
+    transpose_b=lambda values, u, pattern, mapped: sparse_dot(
+        values, u, pattern.transposed(), mapped
+    ),
+)

@@ -1,0 +1,55 @@
+import os
+from pathlib import Path
+
+import jax
+import pytest
+
+import gsn_jax as gsn
+
+jax.config.update("jax_numpy_rank_promotion", "raise")
+jax.config.update("jax_default_matmul_precision", "highest")  # no TF32 on a GPU
+jax.config.update("jax_num_cpu_devices", 2)  # for shard_map
+
+_BENCHMARKS = Path(os.environ["GSN_JAX_DATA"]).resolve() if os.environ.get("GSN_JAX_DATA") else None
+
+
+@pytest.fixture(autouse=True)
+def data_folder(monkeypatch, tmp_path):
+    """No test reaches the internet or the user's cache."""
+    folder = tmp_path / "data"
+    monkeypatch.setenv("GSN_JAX_DATA", str(folder))
+    monkeypatch.setenv("GSN_JAX_OFFLINE", "1")
+    monkeypatch.delenv("GSN_JAX_BASE_URL", raising=False)
+    return folder
+
+
+@pytest.fixture
+def benchmarks(data_folder, monkeypatch):
+    """Gives `need(name)`, which points the library at the real data, or skips without it."""
+
+    def need(name):
+        if _BENCHMARKS is None:
+            pytest.skip("needs real data: set GSN_JAX_DATA to a folder of benchmarks")
+        if not any(_BENCHMARKS.glob(f"*/*{name}.*")):
+            pytest.skip(f"needs real data: {name} is not under GSN_JAX_DATA")
+        monkeypatch.setenv("GSN_JAX_DATA", str(_BENCHMARKS))
+        return _BENCHMARKS
+
+    return need
+
+
+@pytest.fixture(params=["plain", "tuned"])
+def layout(request):
+    """Runs a test on a bare graph and on a prepared one."""
+    return gsn.prepare if request.param == "tuned" else lambda graph: graph
+
+
+@pytest.fixture
+def edge(layout):
+    return layout(gsn.make_graph([0], [1]))
+
+
+@pytest.fixture
+def float64():
+    with jax.enable_x64(True):
+        yield
