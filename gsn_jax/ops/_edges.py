@@ -101,7 +101,7 @@ def safe_root(squared: jax.Array, smoothing: Scalar = 0.0) -> tuple[jax.Array, j
 
 def _to_entries(per_pair: jax.Array, layout: Layout) -> jax.Array:
     if layout.pair_of_entry is None:
-        return jnp.tile(per_pair, 2)
+        return jnp.concatenate([per_pair, per_pair])  # the transpose of `tile` is a slow reduction
     return jnp.pad(per_pair, (0, 1))[layout.pair_of_entry]
 
 

@@ -34,6 +34,9 @@ class _Bilinear:
         primitive.def_impl(jax.jit(self._evaluate, static_argnames=("tree", "mapped")))
         primitive.def_abstract_eval(self._output_type)
         mlir.register_lowering(primitive, mlir.lower_fun(self._evaluate, multiple_results=False))
+        mlir.register_lowering(
+            primitive, mlir.lower_fun(self._unfused, multiple_results=False), platform="cpu"
+        )
         ad.primitive_jvps[primitive] = self._jvp
         ad.primitive_transposes[primitive] = self._transpose
         batching.primitive_batchers[primitive] = self._batch
@@ -51,6 +54,17 @@ class _Bilinear:
         for layout_too in reversed(mapped):
             kernel = jax.vmap(kernel, in_axes=(0, 0, 0 if layout_too else None))
         return kernel(a, b, tree.unflatten(index))
+
+    def _unfused(self, *operands: Any, **params: Any) -> Any:
+        """Keep XLA's CPU back end from fusing the kernel with its neighbours.
+
+        It would move the arithmetic that makes a node's row inside the gathers, and redo it for
+        every edge. JAX 0.10 drops a bare barrier before it fuses, but never fuses across a branch.
+        """
+        evaluate = partial(self._evaluate, **params)
+        out = jax.eval_shape(evaluate, *operands)
+        always = jax.lax.optimization_barrier(jnp.bool_(True))
+        return jax.lax.cond(always, evaluate, lambda *_: jnp.zeros(out.shape, out.dtype), *operands)
 
     def _output_type(self, *avals: Any, **params: Any) -> Any:
         shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
