@@ -1,0 +1,58 @@
+"""The benchmarks' files: where they come from, and what their bytes must be."""
+
+import hashlib
+
+# Both are pinned to a commit.
+SOURCES = {
+    "planetoid": "https://raw.githubusercontent.com/kimiyoung/planetoid/"
+    "af6abf468a772cc055bec88c52e4d6f51b7c37e3/data",
+    "heterophilous": "https://raw.githubusercontent.com/yandex-research/heterophilous-graphs/"
+    "a431395582e929d88271309716bea4fe24ce6318/data",
+}
+
+PLANETOID = ("cora", "citeseer", "pubmed")
+SCORED_BY_ROC_AUC = ("minesweeper", "questions", "tolokers")
+
+# Git blob hashes, so that each can be looked up in the source repository.
+CHECKSUMS = {
+    "ind.citeseer.allx": "592091071ac35b78599c722d0e60b1c655711728",
+    "ind.citeseer.ally": "7503f81a0b6ac1cc21cb5a97073542a6b1dfe99c",
+    "ind.citeseer.graph": "a01dca663d0103c130f525017a4a9c313037e286",
+    "ind.citeseer.test.index": "62d9e3d5ed53c66b069125af98529d76c70d9b3e",
+    "ind.citeseer.tx": "b2aff18aa1fc6f4f5e8c64db7643b59b24e42584",
+    "ind.citeseer.ty": "3795f79df0cd1123f4478b77c148a5fbacc4cefb",
+    "ind.citeseer.y": "e857ac49b611da98e101a068cf4855350274f68a",
+    "ind.cora.allx": "44d53b1fece343538e45592caac521d73c6f98d6",
+    "ind.cora.ally": "04fbd0b083d09341fcf16b395c642329637f0542",
+    "ind.cora.graph": "4d3bf85dfc8b1c105a2c995597a1b3eed6947925",
+    "ind.cora.test.index": "ded8092db4cd767a367eebe09003b954a5316f24",
+    "ind.cora.tx": "6e856d777401ee15dc8619db76c97d0a40ba2d60",
+    "ind.cora.ty": "da1734ab670b5c8ecee78a9c30b35566df916f4b",
+    "ind.cora.y": "58e30ef120d3553cfaac33ff28c6b5436dbef661",
+    "ind.pubmed.allx": "3b86bccf08111c37c632a9dd8ab63db25ea76361",
+    "ind.pubmed.ally": "4c8bcdc80882dd225fe4dd4fafd723baa616ac97",
+    "ind.pubmed.graph": "76eb87e628a6b9d43fc31ea42c8c6c8f3e52b404",
+    "ind.pubmed.test.index": "41f6befcb7750cc4858cb852f2b349a9598cb2f4",
+    "ind.pubmed.tx": "eee4f3c988fde0da87a9ec7b01ca5e7863c1b1f1",
+    "ind.pubmed.ty": "225a0bb9bb6430e3925d04688daf6a0da964c07a",
+    "ind.pubmed.y": "e86670576c85340eeb2271b3c918bfa89322b2cf",
+    "actor.npz": "84327f6738c09166380b31319f9f5063ab1104e0",
+    "amazon_ratings.npz": "29647a8b0ff0ef856d73d683a8c3595bd5efbd38",
+    "chameleon.npz": "d49331e592b7795ab1b6ba58e08859e8931da3b6",
+    "chameleon_filtered.npz": "90a5725f5f5b4f4a9a02ded8595f86e2969b82ee",
+    "cornell.npz": "f2c24d5a41fa234cec130eb270c8f7cda94fd851",
+    "minesweeper.npz": "cc2387032c65b92a5c520c473db1527cbb329d32",
+    "questions.npz": "4c7cb65057dbc9771af00fdfdee64a41b3875079",
+    "roman_empire.npz": "1f9bae5e95b28e529015269e98acb237b65d8d3b",
+    "squirrel.npz": "753cd335d145bcf16a9e13bfd000504111af3e25",
+    "squirrel_filtered.npz": "a59f6d2e0dc1f11b8e503c426e86f53124c21eb1",
+    "texas.npz": "6d6e861782bb4458ee95077b0ca62d265097cf08",
+    "tolokers.npz": "b8375a91a8f3c9e32c84fed7c151bbaf6ea6f0c7",
+    "wisconsin.npz": "c8f7f138e58a91b4042904b79363ec83008b2f57",
+}
+
+HETEROPHILOUS = tuple(file.removesuffix(".npz") for file in CHECKSUMS if file.endswith(".npz"))
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()

@@ -1,0 +1,42 @@
+"""The data folder, and verified downloads into it."""
+
+import os
+from pathlib import Path
+
+import pooch
+
+from gsn_jax.datasets._catalog import CHECKSUMS, SOURCES, checksum
+
+_TIMEOUT_SECONDS = 30
+
+
+def data_folder() -> Path:
+    return Path(os.environ.get("GSN_JAX_DATA") or pooch.os_cache("gsn_jax")).expanduser()
+
+
+def fetch(collection: str, file: str) -> Path:
+    """The file's path in the data folder. If it is absent, it arrives whole or not at all."""
+    path = data_folder() / collection / file
+    if path.exists():
+        return path
+    mirror = os.environ.get("GSN_JAX_BASE_URL", "").rstrip("/")
+    url = f"{mirror}/{collection}/{file}" if mirror else f"{SOURCES[collection]}/{file}"
+    if os.environ.get("GSN_JAX_OFFLINE", "").strip().lower() not in ("", "0", "false", "no"):
+        raise FileNotFoundError(
+            f"{path} is missing, and GSN_JAX_OFFLINE forbids downloading it; "
+            "unset that, or point GSN_JAX_DATA at a folder that has the file"
+        )
+
+    def download(url: str, temporary: str, store: pooch.Pooch) -> None:
+        pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(url, temporary, store)
+        if checksum(Path(temporary).read_bytes()) != CHECKSUMS[file]:
+            raise OSError("its checksum is wrong, so it was cut short or changed on the way")
+
+    store = pooch.Pooch(path.parent, "", registry={file: None}, urls={file: url})
+    try:
+        return Path(store.fetch(file, downloader=download))
+    except OSError as error:
+        raise OSError(
+            f"could not download {url} to {path.parent}: {error}. Nothing was kept. Try again, set "
+            "GSN_JAX_BASE_URL to a mirror, or set GSN_JAX_DATA to a folder that you can write to"
+        ) from error
