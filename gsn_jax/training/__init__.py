@@ -1,0 +1,9 @@
+"""Training, with the epochs inside `jit` and the runs under `vmap`."""
+
+from gsn_jax.training._fit import fit
+from gsn_jax.training._loop import Progress
+from gsn_jax.training._presets import preset
+from gsn_jax.training._result import Result, Run
+from gsn_jax.training._step import adam_l2
+
+__all__ = ["Progress", "Result", "Run", "adam_l2", "fit", "preset"]

@@ -1,0 +1,77 @@
+"""From a Dataset to the arrays that a compiled program takes."""
+
+from typing import NamedTuple
+
+import flax.linen as nn
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gsn_jax._checks import check_finite_features
+from gsn_jax._types import Graph
+from gsn_jax.datasets import Dataset
+from gsn_jax.graph import prepare
+from gsn_jax.graph._sparse import SparseFeatures, sparsify
+from gsn_jax.models._base import Model
+from gsn_jax.models._layers import Features
+
+_SPARSE_BELOW = 0.08  # share of non-zero features up to which the sparse product is used
+
+
+class Inputs(NamedTuple):
+    """What all runs share. It is an argument of the program, never a constant in it."""
+
+    x: Features
+    graph: Graph
+    labels: jax.Array  # 0 in place of −1; no mask selects such a node
+
+
+class Trial(NamedTuple):
+    """What sets one run apart."""
+
+    seed: np.ndarray
+    train: np.ndarray
+    val: np.ndarray
+    test: np.ndarray
+    has_features: np.ndarray | None
+
+
+def make_inputs(model: nn.Module, data: Dataset, normalize_features: bool) -> Inputs:
+    with np.errstate(over="ignore"):  # reported on the next line
+        x = np.asarray(data.graph.nodes).astype(jnp.result_type(float))
+    check_finite_features(x)
+    if normalize_features:
+        norms = np.abs(x).sum(axis=1, keepdims=True)
+        x /= np.where(norms > 0, norms, 1)
+    # A user's own module expects a plain array.
+    sparse = isinstance(model, Model) and np.count_nonzero(x) <= _SPARSE_BELOW * x.size
+    graph = prepare(data.graph)._replace(nodes=None)
+    features = sparsify(x) if sparse else jnp.asarray(x)
+    return jax.device_put(Inputs(features, graph, jnp.maximum(data.labels, 0)))
+
+
+def make_trial(data: Dataset, split: int, seed: int, missing_features: float) -> Trial:
+    train, val, test = (
+        masks[split] & (data.labels >= 0)
+        for masks in (data.train_masks, data.val_masks, data.test_masks)
+    )
+    for part, mask in (("training", train), ("validation", val)):
+        if not mask.any():
+            raise ValueError(f"split {split} has no labelled {part} node")
+    if data.metric == "roc_auc" and np.ptp(data.labels[val]) == 0:
+        raise ValueError(f"ROC AUC needs both classes, but split {split} validates on one")
+    has_features = None
+    if missing_features:
+        others = np.random.default_rng(seed).permutation(np.flatnonzero(~train))
+        has_features = np.ones_like(train)
+        has_features[others[: round(missing_features * len(others))]] = False
+    return Trial(np.asarray(seed, np.uint32), train, val, test, has_features)
+
+
+def erase_features(inputs: Inputs, trial: Trial) -> Inputs:
+    x, kept = inputs.x, trial.has_features
+    if kept is None:
+        return inputs
+    if isinstance(x, SparseFeatures):
+        return inputs._replace(x=x._replace(values=x.values * jnp.asarray(kept)[x.pattern.rows]))
+    return inputs._replace(x=x * kept[:, None])

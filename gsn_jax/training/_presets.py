@@ -1,0 +1,41 @@
+"""Stored settings for the benchmarks."""
+
+import tomllib
+from collections.abc import Mapping
+from importlib import resources
+from typing import Any
+
+import flax.linen as nn
+
+from gsn_jax._checks import check_choice
+from gsn_jax._settings import declared
+from gsn_jax.models import GCN, GSN, MLP
+
+MODELS = {"gsn": GSN, "gcn": GCN, "mlp": MLP}
+
+
+def preset(name: str, model: str = "gsn", **changes: Any) -> tuple[nn.Module, dict[str, Any]]:
+    """A benchmark's stored model and its options for `fit`, with any setting changed by keyword.
+
+    >>> model, options = preset("texas", hidden=32)
+    >>> model.hidden, "lr" in options
+    (32, True)
+    """
+    presets = stored_presets(model)
+    check_choice(f"{model} preset", name, presets)
+    return configure(model, presets[name] | changes)
+
+
+def stored_presets(model: str) -> dict[str, dict[str, Any]]:
+    check_choice("model", model, MODELS)
+    text = resources.files(__package__).joinpath("presets.toml").read_text(encoding="utf-8")
+    return tomllib.loads(text).get(model, {})
+
+
+def configure(model: str, settings: Mapping[str, Any]) -> tuple[nn.Module, dict[str, Any]]:
+    """Share out flat settings between the model and `fit`."""
+    own = declared(MODELS[model])
+    return (
+        MODELS[model](**{name: value for name, value in settings.items() if name in own}),
+        {name: value for name, value in settings.items() if name not in own},
+    )
