@@ -1,0 +1,54 @@
+"""The `gsn-jax` command."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import jax
+
+from gsn_jax import __version__
+
+__all__ = ["main"]
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"gsn-jax: error: {message}; see `{self.prog} --help`\n")
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # not every terminal has Greek letters
+    try:
+        args = _parser().parse_args(argv)
+        return int(args.run(args))
+    except KeyboardInterrupt:
+        print("gsn-jax: interrupted", file=sys.stderr)
+        return 130
+    except (ValueError, OSError) as error:
+        message = str(error)
+    except (MemoryError, jax.errors.JaxRuntimeError) as error:
+        if not isinstance(error, MemoryError) and "out of memory" not in str(error).lower():
+            raise
+        message = "out of memory; lower --hidden, --depth or --parallel-runs"
+    print(f"gsn-jax: error: {message}", file=sys.stderr)
+    return 1
+
+
+def _parser() -> argparse.ArgumentParser:
+    from gsn_jax.cli import _check, _inspect, _train  # slow, so Ctrl-C may well land here
+
+    parser = _Parser(prog="gsn-jax", description="Graph networks that minimise a spring energy.")
+    parser.add_argument("--version", action="version", version=f"gsn-jax {__version__}")
+    commands = parser.add_subparsers(title="commands", required=True)
+    for name, module in {"train": _train, "inspect": _inspect, "check": _check}.items():
+        # An abbreviation would stop working once a later flag shares its start.
+        command = commands.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,67 @@
+"""Hold the hand-derived gradients against autodiff and finite differences, on this machine."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import jax
+import numpy as np
+
+from gsn_jax import analytic
+from gsn_jax._tables import print_table
+from gsn_jax.datasets import block_model
+from gsn_jax.energy import gsn_energy, spring_energy
+from gsn_jax.gradcheck import check_gradients
+from gsn_jax.graph import prepare
+from gsn_jax.normalization import tpsd
+
+_Function = Callable[[jax.Array], jax.Array]
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """There are none."""
+
+
+def run(args: argparse.Namespace) -> int:
+    random = np.random.default_rng(0)
+    z = random.normal(size=(12, 4))
+    rows, sound = [], True
+    for name, energy, gradient, is_right in _cases(z, random):
+        report = check_gradients(jax.jit(energy), jax.jit(gradient), z)
+        errors = report.analytic_vs_autodiff, report.analytic_vs_finite, report.autodiff_vs_finite
+        verdict = ("ok" if is_right else "rejected") if report.ok == is_right else "FAILED"
+        rows.append([name, *(f"{error:.1e}" for error in errors), verdict])
+        sound &= report.ok == is_right
+
+    print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, in float64.")
+    print(f"Largest relative differences; the tolerance is {report.tolerance:g}.")
+    print_table(
+        ["gradient of", "analytic vs\nautodiff", "analytic vs\nfinite", "autodiff vs\nfinite", ""],
+        rows,
+    )
+    print("The last row is the formula in circulation, with 2 L_H where E's gradient has L_H.")
+    if not sound:
+        raise ValueError("a check failed, so do not trust gradients with this JAX on this device")
+    print("Every gradient is right, and the factor of two is rejected.")
+    return 0
+
+
+def _cases(
+    z: np.ndarray, random: np.random.Generator
+) -> Iterator[tuple[str, _Function, _Function, bool]]:
+    graph = block_model(len(z), degree=3, homophily=0.4).graph
+    z0, rest = random.normal(size=z.shape), random.uniform(0, 2, len(graph.senders))
+    for path, layout in (("plain", graph), ("tuned", prepare(graph))):
+        energy, gradient = (
+            partial(f, graph=layout, rest=rest)
+            for f in (spring_energy, analytic.spring_energy_grad)
+        )
+        yield f"spring energy, {path}", energy, gradient, True
+        energy, gradient = (
+            partial(f, z0=z0, graph=layout, rest=rest, alpha=0.1)
+            for f in (gsn_energy, analytic.gsn_energy_grad)
+        )
+        yield f"GSN energy, {path}", energy, gradient, True
+    yield "TPSD", tpsd, analytic.tpsd_grad, True
+    # H is linear in M, so doubling the rest lengths doubles L_H.
+    yield "GSN, factor of two", energy, partial(gradient, rest=2 * rest), False

@@ -1,0 +1,75 @@
+"""Flags, derived from the declared settings of the models and of `fit`."""
+
+import argparse
+from typing import Any
+
+from gsn_jax._settings import Declared, declared
+from gsn_jax.training import fit
+from gsn_jax.training._presets import MODELS
+
+
+def add_settings(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("model")
+    for name, by_model in _model_settings().items():
+        defaults = {model: _shown(entry.default) for model, entry in by_model.items()}
+        if len(set(defaults.values())) > 1:
+            notes = [
+                "default " + ", ".join(f"{value} for {model}" for model, value in defaults.items())
+            ]
+        else:
+            notes = _default_note(next(iter(by_model.values())))
+        if len(by_model) < len(MODELS):
+            notes.append(f"{' and '.join(by_model)} only")
+        _add(group, name, next(iter(by_model.values())), notes)
+    group = parser.add_argument_group("training")
+    for name, entry in declared(fit).items():
+        _add(group, name, entry, _default_note(entry))
+
+
+def given_settings(args: argparse.Namespace, model: str) -> dict[str, Any]:
+    """The settings that were typed."""
+    for name, by_model in _model_settings().items():
+        if name in args and model not in by_model:
+            raise ValueError(
+                f"{_flag(name)} is a setting of {' and '.join(by_model)}, not of {model}; "
+                "drop it or change --model"
+            )
+    return {
+        name: getattr(args, name)
+        for name in [*declared(MODELS[model]), *declared(fit)]
+        if name in args
+    }
+
+
+def _model_settings() -> dict[str, dict[str, Declared]]:
+    settings: dict[str, dict[str, Declared]] = {}
+    for model, owner in MODELS.items():
+        for name, entry in declared(owner).items():
+            settings.setdefault(name, {})[model] = entry
+    return settings
+
+
+def _add(group: Any, name: str, entry: Declared, notes: list[str]) -> None:
+    options: dict[str, Any]
+    if entry.kind is bool:
+        options = {"action": argparse.BooleanOptionalAction}
+    elif entry.choices:
+        options = {"type": str.lower, "choices": entry.choices}
+    else:
+        options = {"type": entry.kind, "metavar": "N" if entry.kind is int else "X"}
+    text = entry.setting.help + (f" ({'; '.join(notes)})" if notes else "")
+    group.add_argument(_flag(name), default=argparse.SUPPRESS, help=text, **options)
+
+
+def _default_note(entry: Declared) -> list[str]:
+    return (
+        [] if entry.default is None or entry.kind is bool else [f"default {_shown(entry.default)}"]
+    )
+
+
+def _shown(value: Any) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
