@@ -2,6 +2,7 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -19,14 +20,18 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status."""
+    """Run a command, and return its exit status. Without `argv`, Ctrl-C ends the process."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has Greek letters
     try:
         args = _parser().parse_args(argv)
         return int(args.run(args))
     except KeyboardInterrupt:
-        print("gsn-jax: interrupted", file=sys.stderr)
+        print("gsn-jax: interrupted", file=sys.stderr, flush=True)
+        if argv is None:
+            # XLA may still be compiling in a thread, which would crash an orderly shutdown.
+            sys.stdout.flush()
+            os._exit(130)
         return 130
     except (ValueError, OSError) as error:
         message = str(error)
