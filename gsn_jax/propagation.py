@@ -35,8 +35,9 @@ def gsn_step(
 
     >>> from gsn_jax import make_graph
     >>> z = [[0.0], [4.0]]
-    >>> print(gsn_step(z, z, make_graph([0], [1]), 1.0, alpha=0.0)[:, 0].round(3))
-    [1.293 2.707]
+    >>> z = gsn_step(z, z, make_graph([0], [1]), 1.0, alpha=0.0)
+    >>> print(f"{z[0, 0]:.3f} {z[1, 0]:.3f}")
+    1.293 2.707
     """
     check_range("step_size", step_size, 0)
     z, dtype = node_array("z", z, graph)

@@ -1,0 +1,162 @@
+import json
+import signal
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+import gsn_jax as gsn
+from gsn_jax.cli import _check, main
+from gsn_jax.training._presets import stored_presets
+
+SMALL = ["--hidden", "8", "--depth", "2", "--epochs", "20"]
+
+
+@pytest.fixture
+def run(capsys):
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture
+def texas(data_folder):
+    """A generated graph under a benchmark's name."""
+    data = gsn.datasets.block_model(60, splits=2)
+    data_folder.mkdir()
+    np.savez(
+        data_folder / "texas.npz",
+        node_features=data.graph.nodes,
+        node_labels=data.labels,
+        edges=np.stack([data.graph.senders, data.graph.receivers], axis=1),
+        **{name: getattr(data, name) for name in ("train_masks", "val_masks", "test_masks")},
+    )
+    return data
+
+
+def test_with_no_data_it_trains_on_a_generated_graph_and_says_so(run):
+    status, out, err = run("train", *SMALL)
+    assert (status, err) == (0, "")
+    assert "generated graph" in out
+    assert "rest ratio" in out
+    assert "GSN, accuracy in %: test" in out
+
+
+def test_json_is_all_of_the_output_and_agrees_with_fit(run, texas):
+    flags = ["--preset", "none", "--alpha", 0.2, "--runs", 3, "--seed", 4, "--json"]
+    status, out, _ = run("train", "texas", *SMALL, *flags)
+    record = json.loads(out)
+    model = gsn.models.GSN(hidden=8, depth=2, alpha=0.2)
+    result = gsn.fit(model, texas, runs=3, seed=4, epochs=20)
+    assert status == 0
+    assert (record["metric"], record["test_mean"]) == ("accuracy", pytest.approx(result.test_mean))
+    assert [(each["seed"], each["split"]) for each in record["runs"]] == [(4, 0), (5, 1), (6, 0)]
+    assert record["runs"][0].keys() >= {"val", "test", "epochs", "rest_ratio"}
+    assert record["config"].items() >= {"alpha": 0.2, "beta": 0.4, "lr": 0.01}.items()
+    assert min(record[k] for k in ("val_mean", "compile_seconds", "seconds_per_epoch")) > 0
+
+
+def test_a_benchmark_uses_its_preset_and_flags_override_it(run, texas):
+    _, out, err = run("train", "Texas", *SMALL, "--lr", 0.123, "--json")
+    expected = stored_presets("gsn")["texas"] | {"hidden": 8, "depth": 2, "lr": 0.123}
+    assert "Using the texas preset" in err
+    assert json.loads(out)["config"].items() >= expected.items()
+
+
+@pytest.mark.parametrize("name", stored_presets("gsn"))
+def test_every_preset_is_valid_and_gives_the_springs_weight(name):
+    model, options = gsn.training.preset(name)
+    assert name in gsn.datasets.names()
+    assert options.keys() <= gsn.fit.__kwdefaults__.keys()
+    assert model.alpha <= 0.9
+    assert model.beta >= (1 - model.alpha) / 4
+
+
+def test_pairnorms_setting(run, texas):
+    flags = ["--model", "GCN", "--norm", "pn", "--adjacency", "rw", "--missing-features", 1]
+    record = json.loads(run("train", "texas", *SMALL, *flags, "--json")[1])
+    model = gsn.models.GCN(hidden=8, norm="pn", adjacency="rw")
+    result = gsn.fit(model, texas, epochs=20, missing_features=1.0)
+    assert record["val_mean"] == pytest.approx(result.val_mean)
+    assert "rest_ratio" not in record["runs"][0]
+
+
+def test_when_every_run_diverges_there_is_no_score(run):
+    status, out, err = run("train", *SMALL, "--lr", 1e9, "--json")
+    record = json.loads(out, parse_constant=pytest.fail)
+    assert (status, record["test_mean"], record["runs"][0]["diverged"]) == (1, None, True)
+    assert "lower --lr" in err
+
+
+def test_inspect(run, texas):
+    facts = json.loads(run("inspect", "texas", "--json")[1])
+    assert facts.items() >= {"nodes": 60, "edges": 240, "classes": 3, "labelled": 60}.items()
+    assert facts["homophily"].keys() == {"edge", "node", "class_insensitive", "adjusted"}
+    assert ["homophily,", "edge", "0.800"] in map(str.split, run("inspect", "texas")[1].split("\n"))
+
+
+def test_check_passes_and_rejects_the_factor_of_two(run):
+    status, out, _ = run("check")
+    verdicts = [line.split()[-1] for line in out.splitlines() if line.count("e-") >= 3]
+    assert (status, verdicts) == (0, ["ok"] * 5 + ["rejected"])
+
+
+def test_check_fails_on_a_wrong_gradient(run, monkeypatch):
+    monkeypatch.setattr(_check, "_cases", lambda *_: [("TPSD", gsn.tpsd, lambda x: x, True)])
+    status, out, err = run("check")
+    assert status == 1
+    assert "FAILED" in out
+    assert "do not trust" in err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("train --alpha 1.5", "alpha must be in [0, 1], but is 1.5"),
+        ("train --alpha nan", "alpha must be in [0, 1]"),
+        ("train --depth two", "--depth"),
+        ("train cora --runs 0", "runs must be at least 1"),
+        ("train --model mlp --beta 0.1", "--beta is a setting of gsn"),
+        ("train --model transformer", "choose from"),
+        ("train --preset texs", "did you mean 'texas'"),
+        ("train coar", "did you mean 'cora'"),
+        ("train cora", "GSN_JAX_OFFLINE forbids"),
+        ("inspect absent.npz", "there is no file absent.npz"),
+        ("", "--help"),
+    ],
+)
+def test_a_mistake_is_one_line_on_standard_error(run, arguments, message):
+    status, out, err = run(*arguments.split())
+    assert status != 0
+    assert (out, err.count("\n")) == ("", 1)
+    assert message in err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="sends a POSIX signal")
+@pytest.mark.parametrize("seconds", [2, 10], ids=["early", "late"])
+def test_ctrl_c_stops_an_endless_run(seconds):
+    # A shell starts background jobs with SIGINT ignored.
+    code = (
+        "import signal, sys; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "from gsn_jax.cli import main; sys.exit(main())"
+    )
+    endless = ["train", "--model", "mlp", "--epochs", "2000000000", "--patience", "2000000000"]
+    with subprocess.Popen(
+        [sys.executable, "-c", code, *endless], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+    ) as process:
+        try:
+            process.stdout.readline()
+            time.sleep(seconds)
+            process.send_signal(signal.SIGINT)
+            _, err = process.communicate(timeout=120)
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert err.decode().splitlines()[-1] == "gsn-jax: interrupted"

@@ -1,0 +1,107 @@
+"""Downloads, from a server that the test starts on loopback."""
+
+import http.server
+import io
+import subprocess
+import threading
+
+import numpy as np
+import pytest
+
+from gsn_jax.datasets import _catalog, load
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        body = self.server.files.get(self.path)
+        if body is None:
+            self.send_error(404)
+            return
+        self.send_response(200)
+        if self.server.claims_length:
+            self.send_header("Content-Length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body[: self.server.cut_at])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """It serves a small stand-in for texas, whose checksum the catalogue is told."""
+    masks = {f"{part}_masks": np.eye(3)[k] for k, part in enumerate(("train", "val", "test"))}
+    file = io.BytesIO()
+    np.savez(file, node_features=np.eye(3), node_labels=[0, 1, 0], edges=[[0, 1]], **masks)
+    monkeypatch.setitem(_catalog.CHECKSUMS, "texas.npz", _catalog.checksum(file.getvalue()))
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files = {"/mirror/heterophilous/texas.npz": file.getvalue()}
+        server.asked, server.cut_at, server.claims_length = [], None, True
+        monkeypatch.setenv("GSN_JAX_BASE_URL", f"http://127.0.0.1:{server.server_port}/mirror/")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.delenv("GSN_JAX_OFFLINE")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def files_in(folder):
+    return [path.name for path in folder.rglob("*") if path.is_file()]
+
+
+@pytest.mark.parametrize("claims_length", [True, False])
+def test_a_benchmark_is_downloaded_once_with_a_progress_bar(
+    server, data_folder, capsys, claims_length
+):
+    server.claims_length = claims_length
+    assert load("texas").labels.tolist() == load("texas").labels.tolist() == [0, 1, 0]
+    assert server.asked == ["/mirror/heterophilous/texas.npz"]
+    assert files_in(data_folder) == ["texas.npz"]
+    printed = capsys.readouterr()
+    assert "B/s" in printed.err
+    assert not printed.out  # which --json needs for itself
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ({"cut_at": 100}, "IncompleteRead"),
+        ({"cut_at": 100, "claims_length": False}, "checksum is wrong"),
+        ({"files": {"/mirror/heterophilous/texas.npz": b"<html>Log in</html>"}}, "checksum"),
+        ({"files": {}}, "404"),
+    ],
+)
+def test_a_failed_download_leaves_nothing_and_can_be_retried(server, data_folder, fault, message):
+    sound = {key: getattr(server, key) for key in fault}
+    vars(server).update(fault)
+    with pytest.raises(OSError, match=f"could not download .*texas.npz.*{message}"):
+        load("texas")
+    assert files_in(data_folder) == []
+    vars(server).update(sound)
+    assert len(load("texas").labels) == 3
+
+
+def test_offline_means_no_request(server, monkeypatch):
+    monkeypatch.setenv("GSN_JAX_OFFLINE", "1")
+    with pytest.raises(FileNotFoundError, match="GSN_JAX_OFFLINE forbids"):
+        load("texas")
+    assert server.asked == []
+
+
+def test_cora_arrives_in_parts_and_resumes(benchmarks, server, data_folder, monkeypatch):
+    parts = (benchmarks("cora") / "planetoid").glob("ind.cora.*")
+    monkeypatch.setenv("GSN_JAX_DATA", str(data_folder))
+    server.files = {f"/mirror/planetoid/{path.name}": path.read_bytes() for path in parts}
+    held_back = server.files.pop("/mirror/planetoid/ind.cora.ty")
+    with pytest.raises(OSError, match="404"):
+        load("cora")
+    server.files["/mirror/planetoid/ind.cora.ty"] = held_back
+    assert len(load("cora").labels) == 2708
+    assert len(server.asked) == len(set(server.asked)) + 1
+
+
+def test_the_catalogue_holds_gits_hashes_of_the_published_files(benchmarks):
+    paths = [p for p in benchmarks("texas").glob("*/*") if p.name in _catalog.CHECKSUMS]
+    hashes = subprocess.check_output(["git", "hash-object", "--no-filters", *paths], text=True)
+    assert hashes.split() == [_catalog.CHECKSUMS[path.name] for path in paths]

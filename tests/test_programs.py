@@ -1,0 +1,72 @@
+"""What training compiles: how often, how large, and for which devices."""
+
+import dataclasses
+
+import jax
+import numpy as np
+import optax
+import pytest
+
+import gsn_jax as gsn
+from gsn_jax.training._inputs import make_inputs, make_trial
+from gsn_jax.training._step import Knobs, Recipe
+
+LOSS = optax.softmax_cross_entropy_with_integer_labels
+
+
+def training_step(model, data):
+    """The jitted epoch that `fit` runs, and its arguments."""
+    recipe = Recipe(model.clone(num_outputs=data.num_classes), None, LOSS, "accuracy", 3)
+    rest = make_trial(data, 0, 0, 0.0), make_inputs(model, data, False), Knobs({}, 0.01, 0.0, 9, 9)
+    return jax.jit(recipe.epoch), (jax.eval_shape(recipe.start, *rest), *rest)
+
+
+def test_a_new_seed_split_rate_alpha_or_beta_is_not_traced_again():
+    traces = []
+
+    def counted(logits, labels):
+        traces.append(logits.shape)
+        return LOSS(logits, labels)
+
+    def last_loss(data, options, **settings):
+        model = gsn.models.GSN(hidden=4, depth=2, **settings)
+        return gsn.fit(model, data, epochs=3, loss=counted, **options).history[0]["train_loss"][-1]
+
+    data = gsn.datasets.block_model(30, degree=3)
+    swapped = dataclasses.replace(data, train_masks=data.test_masks, test_masks=data.train_masks)
+    losses = [last_loss(data, {})]
+    first = len(traces)
+    losses += [
+        last_loss(data, {"seed": 5}),
+        last_loss(swapped, {}),
+        last_loss(data, {"lr": 0.1}),
+        last_loss(data, {"weight_decay": 1}),
+        last_loss(data, {}, alpha=1),
+        last_loss(data, {}, beta=0.1),
+        last_loss(data, {}, dropout=0),
+    ]
+    assert len(traces) == first > 0
+    assert len(set(losses)) == len(losses)
+
+
+def test_the_graph_is_an_argument_and_not_a_constant():
+    def program(edges):
+        data = gsn.datasets.block_model(edges // 5, degree=10, splits=1)
+        step, arguments = training_step(gsn.models.GSN(hidden=4, depth=2), data)
+        return step.lower(*arguments).as_text()
+
+    small, large = program(1_000), program(100_000)
+    assert large.count("\n") <= small.count("\n")
+    assert len(large) < 1.05 * len(small)  # the shapes have more digits
+
+
+@pytest.mark.parametrize("platform", ["cuda", "tpu"])
+def test_a_whole_training_step_lowers_for_accelerators(platform):
+    data = gsn.datasets.block_model(60)
+    words = np.where(data.graph.nodes > 2, data.graph.nodes, 0)  # for the sparse product too
+    data = dataclasses.replace(data, graph=data.graph._replace(nodes=words))
+    step, arguments = training_step(gsn.models.GSN(hidden=8, depth=3, norm="pn"), data)
+    exported = jax.export.export(step, platforms=[platform])(*arguments)
+    assert exported.platforms == (platform,)
+    assert "stablehlo.scatter" in exported.mlir_module()
+    assert "stablehlo.custom_call" not in exported.mlir_module()  # nothing needs a plug-in
