@@ -62,9 +62,13 @@ class _Bilinear:
         every edge. JAX 0.10 drops a bare barrier before it fuses, but never fuses across a branch.
         """
         evaluate = partial(self._evaluate, **params)
-        out = jax.eval_shape(evaluate, *operands)
+        shape = jax.eval_shape(evaluate, *operands).shape
+
+        def never(a: Any, b: Any, *index: Any) -> Any:
+            return jnp.zeros_like(b, shape=shape)  # which varies as b does, under shard_map
+
         always = jax.lax.optimization_barrier(jnp.bool_(True))
-        return jax.lax.cond(always, evaluate, lambda *_: jnp.zeros(out.shape, out.dtype), *operands)
+        return jax.lax.cond(always, evaluate, never, *operands)
 
     def _output_type(self, *avals: Any, **params: Any) -> Any:
         shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
