@@ -13,6 +13,11 @@ def is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 
 
+def is_zero(value: Any) -> bool:
+    """Whether a number is known to be 0 while tracing, so that its term can be left out."""
+    return not is_traced(value) and float(np.asarray(value)) == 0
+
+
 def check_range(
     name: str, value: Any, low: float, high: float = math.inf, ends: str = "[]"
 ) -> None:

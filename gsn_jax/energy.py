@@ -3,11 +3,13 @@
 import jax
 import jax.numpy as jnp
 
-from gsn_jax._checks import check_range
+from gsn_jax._checks import check_range, is_zero
 from gsn_jax._types import Edges, Graph, Nodes, Potential, Scalar
 from gsn_jax.ops._edges import degree_scale, edge_weights, is_loop, safe_root, squared_lengths
 from gsn_jax.ops._inputs import alpha_beta, anchor_array, edge_array, node_array
 from gsn_jax.ops._segments import Segments
+from gsn_jax.potentials import hooke
+from gsn_jax.repulsion import non_edge_distance
 
 __all__ = ["gsn_energy", "spring_energy"]
 
@@ -49,6 +51,7 @@ def gsn_energy(
     stiffness: Edges | None = None,
     potential: Potential | None = None,
     smoothing: Scalar = 0.0,
+    repulsion: Scalar = 0.0,
     renormalize: bool = True,
     per_graph: bool = False,
 ) -> jax.Array:
@@ -56,24 +59,29 @@ def gsn_energy(
 
     β defaults to (1 − α)/2, which leaves (1 − α) Ẽ_p(Z; M) + α ‖Z − Z⁰‖². `potential` and
     `smoothing` act in the second term only, and `stiffness` in the first two.
+    `repulsion` is PairNorm's λ, and subtracts λ · non_edge_distance(D̃^-½ Z).
     `renormalize=False` puts D in place of D̃ = D + I.
     """
+    check_range("repulsion", repulsion, 0)
     z, _ = node_array("z", z, graph)
     alpha, beta = alpha_beta(alpha, beta, z.dtype)
     weights = edge_weights(graph, z.dtype)
-    squared = squared_lengths(degree_scale(weights, graph, len(z), renormalize) * z, graph)
+    scaled = degree_scale(weights, graph, len(z), renormalize) * z
+    squared = squared_lengths(scaled, graph)
     phi = _potential_energies(squared, graph, rest, potential, smoothing)
     springs = _stiffened(weights, graph, stiffness) * (
         (1 - alpha - 2 * beta) * squared / 2 + 2 * beta * phi
     )
     anchors = alpha * jnp.sum((z - anchor_array(z0, z)) ** 2, axis=1)
     if per_graph:
-        return Segments.of_edges(graph).sum(springs) + Segments.of_nodes(graph, len(z)).sum(anchors)
-    return springs.sum() + anchors.sum()
-
-
-def _hooke(length: jax.Array, rest: jax.Array) -> jax.Array:
-    return 0.5 * (length - rest) ** 2
+        total = Segments.of_edges(graph).sum(springs)
+        total += Segments.of_nodes(graph, len(z)).sum(anchors)
+    else:
+        total = springs.sum() + anchors.sum()
+    if is_zero(repulsion):
+        return total
+    apart = non_edge_distance(scaled, graph, per_graph=per_graph)
+    return total - jnp.asarray(repulsion, z.dtype) * apart
 
 
 def _stiffened(weights: jax.Array, graph: Graph, stiffness: Edges | None) -> jax.Array:
@@ -93,7 +101,7 @@ def _potential_energies(
     gradient of `where`.
     """
     check_range("smoothing", smoothing, 0)
-    potential = _hooke if potential is None else potential
+    potential = hooke if potential is None else potential
     loop = is_loop(graph)
     rest = jnp.where(loop, 1, edge_array("rest", rest, graph, squared.dtype))
     length, zero = safe_root(jnp.where(loop, 1, squared), smoothing)

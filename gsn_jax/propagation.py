@@ -26,6 +26,7 @@ def gsn_step(
     stiffness: Edges | None = None,
     potential: Potential | None = None,
     smoothing: Scalar = 0.0,
+    repulsion: Scalar = 0.0,
     renormalize: bool = True,
 ) -> jax.Array:
     """Relax the springs once: Z − step_size · ∇E(Z), with E as in `gsn_energy`.
@@ -51,6 +52,7 @@ def gsn_step(
         stiffness=stiffness,
         potential=potential,
         smoothing=smoothing,
+        repulsion=repulsion,
         renormalize=renormalize,
     )
     return (z - jnp.asarray(step_size, z.dtype) * gradient).astype(dtype)

@@ -10,6 +10,8 @@ jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")  # no TF32 on a GPU
 jax.config.update("jax_num_cpu_devices", 2)  # for shard_map
 
+os.environ["MPLBACKEND"] = "agg"
+
 _BENCHMARKS = Path(os.environ["GSN_JAX_DATA"]).resolve() if os.environ.get("GSN_JAX_DATA") else None
 
 
@@ -21,6 +23,16 @@ def data_folder(monkeypatch, tmp_path):
     monkeypatch.setenv("GSN_JAX_OFFLINE", "1")
     monkeypatch.delenv("GSN_JAX_BASE_URL", raising=False)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _compiler_effort(request):
+    """Compilation is most of the suite's time, so tests marked `quick_compile` skip LLVM's passes.
+
+    The core, and all that depends on how XLA fuses or rounds, runs fully optimised.
+    """
+    quick = request.node.get_closest_marker("quick_compile") is not None
+    jax.config.update("jax_disable_most_optimizations", quick)
 
 
 @pytest.fixture

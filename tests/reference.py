@@ -97,6 +97,10 @@ def gsn_step(z, z0, graph, rest, alpha, beta, renormalize=True):
     return ((1 - alpha) * p + 2 * beta * s @ laplacian(h) @ s) @ z + alpha * z0
 
 
+def non_edge_distance(z, graph):
+    return (distances(z) ** 2 * (matrix(graph) == 0)).sum() / 2
+
+
 def tpsd(x):
     return (distances(x) ** 2).sum()
 

@@ -1,6 +1,7 @@
-"""Building graphs, and laying them out for the tuned operators. All of it runs on the host."""
+"""Building graphs, batching them, and laying them out for the tuned operators."""
 
+from gsn_jax.graph._batches import padded_batches
 from gsn_jax.graph._build import make_graph
 from gsn_jax.graph._prepare import prepare
 
-__all__ = ["make_graph", "prepare"]
+__all__ = ["make_graph", "padded_batches", "prepare"]

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from gsn_jax.graph._chunks import Chunks, indices, make_chunks
@@ -27,6 +28,12 @@ class SparseFeatures(NamedTuple):
     @property
     def shape(self) -> tuple[int, int]:
         return self.pattern.by_row.num_rows, self.pattern.by_column.num_rows
+
+
+def densify(x: jax.Array | SparseFeatures) -> jax.Array:
+    if not isinstance(x, SparseFeatures):
+        return x
+    return jnp.zeros(x.shape, x.values.dtype).at[x.pattern.rows, x.pattern.columns].set(x.values)
 
 
 def sparsify(features: np.ndarray) -> SparseFeatures:

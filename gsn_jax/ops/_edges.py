@@ -88,6 +88,28 @@ def degree_scale(
     return jnp.where(isolated, 0, jax.lax.rsqrt(jnp.where(isolated, 1, degree)))[:, None]
 
 
+def degree_scaled(z: jax.Array, graph: Graph) -> jax.Array:
+    """D̃^-½ Z: the coordinates in which the springs act."""
+    return degree_scale(edge_weights(graph, z.dtype), graph, len(z)) * z
+
+
+def pair_sums(values: jax.Array, graph: Graph) -> jax.Array:
+    """For each entry that is no loop, the sum over all entries that join the same two nodes."""
+    if isinstance(graph, PreparedGraph):
+        return _to_entries(_to_pairs(values, graph.layout), graph.layout)
+    ends = jnp.sort(jnp.stack([graph.senders, graph.receivers]), axis=0)
+    order = jnp.lexsort(ends)
+    opens = (ends[:, order] != jnp.roll(ends[:, order], 1, axis=1)).any(axis=0)
+    pair = jnp.zeros_like(order).at[order].set(jnp.cumsum(opens, dtype=order.dtype))
+    return jax.ops.segment_sum(values, pair, len(pair) + 1)[pair]
+
+
+def pair_shares(graph: Graph, dtype: DTypeLike) -> jax.Array:
+    """For each entry, a share such that the entries of each joined pair add up to 1."""
+    present = (edge_weights(graph, dtype) > 0).astype(dtype)
+    return present / jnp.maximum(pair_sums(present, graph), 1)
+
+
 def safe_root(squared: jax.Array, smoothing: Scalar = 0.0) -> tuple[jax.Array, jax.Array]:
     """√(squared + smoothing²) with 1 in place of zero, and where it is zero.
 

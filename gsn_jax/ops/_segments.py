@@ -40,6 +40,16 @@ class Segments(NamedTuple):
         """Give each row its graph's value, in a shape that broadcasts against the rows."""
         return per_graph if len(self.sizes) == 1 else per_graph[self._ids()]
 
+    def column(self, per_graph: jax.Array) -> jax.Array:
+        """`spread`, for one number per graph."""
+        return self.spread(per_graph[:, None])
+
+    def inner(self, u: jax.Array, v: jax.Array) -> jax.Array:
+        return self.sum(jnp.sum(u * v, axis=1))
+
+    def norm(self, x: jax.Array) -> jax.Array:
+        return jnp.sqrt(self.inner(x, x))
+
     def first(self, x: jax.Array) -> jax.Array:
         """Give each row the first row of its graph."""
         if len(self.sizes) == 1:

@@ -1,0 +1,98 @@
+"""Minibatches of small graphs, padded to a few sizes so that few programs are compiled."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import jraph
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gsn_jax._checks import check_range
+
+Bucket = tuple[int, int]  # nodes and entries
+
+
+def padded_batches(
+    graphs: jraph.GraphsTuple, batch_size: int, *, order: ArrayLike | None = None
+) -> Iterator[tuple[np.ndarray, jraph.GraphsTuple]]:
+    """Cut one large batch of graphs into minibatches that have at most three different shapes.
+
+    `order` lists the graphs to take; shuffle it for training. Each item is `(ids, batch)`. The
+    batch has `batch_size + 1` graphs, padded as jraph pads them, and `ids` gives each one's number,
+    or −1 for padding. Its `globals` gain `"is_real"`, which the models' batch norm heeds.
+    """
+    count = len(graphs.n_node)
+    ids = np.arange(count) if order is None else np.asarray(order)
+    if ids.ndim != 1 or (ids.size and ids.dtype.kind not in "iu"):
+        raise ValueError("order must be a flat list of graph numbers; for a mask, use flatnonzero")
+    if ((ids < 0) | (ids >= count)).any() or len(np.unique(ids)) < len(ids):
+        raise ValueError(f"order must hold graph numbers from 0 to {count - 1}, each at most once")
+    buckets = size_buckets(graphs, batch_size)
+    graphs = jax.device_put(jraph.GraphsTuple(*graphs))
+    for first in range(0, len(ids), batch_size):
+        chosen = ids[first : first + batch_size]
+        chosen = np.pad(chosen, (0, batch_size + 1 - len(chosen)), constant_values=-1)
+        yield chosen, _take_graphs(graphs, chosen, buckets[smallest_fit(graphs, chosen, buckets)])
+
+
+def size_buckets(graphs: jraph.GraphsTuple, batch_size: int) -> tuple[Bucket, ...]:
+    """Room for most random batches, for any batch, and between the two if they are far apart."""
+    check_range("batch_size", batch_size, 1)
+    sizes = np.stack([graphs.n_node, graphs.n_edge]).astype(np.int64)
+    largest = np.sort(sizes)[:, -batch_size:].sum(axis=1)
+    usual = batch_size * sizes.mean(axis=1) + 1.5 * np.sqrt(batch_size) * sizes.std(axis=1)
+    usual = np.minimum(usual, largest)
+    spread = (largest / np.maximum(usual, 1)).max()
+    between = [np.sqrt(usual * largest)] * int(spread > 4)
+    steps = [usual, *between, largest] if spread > 1.5 else [largest]
+    return tuple((int(nodes) + 1, int(entries)) for nodes, entries in steps)  # padding needs a node
+
+
+def smallest_fit(graphs: jraph.GraphsTuple, ids: Any, buckets: tuple[Bucket, ...]) -> jax.Array:
+    nodes, entries = (_sizes(counts, ids).sum() for counts in (graphs.n_node, graphs.n_edge))
+    room = jnp.array(buckets)
+    return jnp.argmax((nodes < room[:, 0]) & (entries <= room[:, 1]))
+
+
+def take_graphs(graphs: jraph.GraphsTuple, ids: Any, bucket: Bucket) -> jraph.GraphsTuple:
+    """The graphs `ids`, which end in at least one −1. The first −1 takes up the spare room."""
+    if not isinstance(graphs.globals, Mapping | None):
+        raise ValueError("to make minibatches, graph.globals must be None or a dict of arrays")
+    n_node, nodes, is_node, shift, _ = _rows(graphs.n_node, ids, bucket[0])
+    n_edge, entries, is_entry, _, owner = _rows(graphs.n_edge, ids, bucket[1])
+
+    def take(tree: Any, rows: jax.Array, real: jax.Array) -> Any:
+        rows = jnp.where(real, rows, jnp.iinfo(rows.dtype).max)
+        return jax.tree.map(lambda x: x.at[rows].get(mode="fill", fill_value=0), tree)
+
+    senders, receivers = (
+        jnp.where(is_entry, ends - shift[owner], is_node.sum())
+        for ends in take((graphs.senders, graphs.receivers), entries, is_entry)
+    )
+    return jraph.GraphsTuple(
+        nodes=take(graphs.nodes, nodes, is_node),
+        edges=take(graphs.edges, entries, is_entry),
+        senders=senders,
+        receivers=receivers,
+        globals={**take(graphs.globals or {}, ids, ids >= 0), "is_real": ids >= 0},
+        n_node=n_node,
+        n_edge=n_edge,
+    )
+
+
+_take_graphs = jax.jit(take_graphs, static_argnames="bucket")
+
+
+def _sizes(counts: jax.Array, ids: Any) -> jax.Array:
+    return jnp.where(ids >= 0, counts[ids], 0)
+
+
+def _rows(counts: jax.Array, ids: Any, room: int) -> tuple[jax.Array, ...]:
+    """New counts, old row numbers, which rows are real, each graph's shift, each row's graph."""
+    sizes = _sizes(counts, ids)
+    sizes = sizes.at[jnp.argmax(ids < 0)].set(room - sizes.sum(dtype=sizes.dtype))
+    shift = (jnp.cumsum(counts) - counts)[ids] - (jnp.cumsum(sizes) - sizes)
+    owner = jnp.repeat(jnp.arange(len(ids)), sizes, total_repeat_length=room)
+    return sizes, jnp.arange(room) + shift[owner], ids[owner] >= 0, shift, owner

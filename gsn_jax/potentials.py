@@ -1,0 +1,78 @@
+"""Spring laws: elementwise functions `(length, rest) -> energy`, and a checker for your own."""
+
+import warnings
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from gsn_jax._checks import check_range
+from gsn_jax._types import Potential, Scalar
+
+__all__ = ["check_potential", "hooke", "huber", "p_norm"]
+
+
+def hooke(length: jax.Array, rest: jax.Array) -> jax.Array:
+    """½ (ℓ − M)²."""
+    return 0.5 * (length - rest) ** 2
+
+
+def huber(length: jax.Array, rest: jax.Array, *, delta: Scalar = 1.0) -> jax.Array:
+    """Hooke's law while |ℓ − M| ≤ δ, and a constant force δ beyond."""
+    check_range("delta", delta, 0, ends="()")
+    gap = length - rest
+    return jnp.where(jnp.abs(gap) <= delta, 0.5 * gap**2, delta * (jnp.abs(gap) - 0.5 * delta))
+
+
+def p_norm(length: jax.Array, rest: jax.Array, *, p: Scalar = 1.5) -> jax.Array:
+    """|ℓ − M|^p / p. With M = 0 and the default β, this is p-Laplacian smoothing.
+
+    For p < 2 the curvature at ℓ = M is infinite, and counts as 0.
+    """
+    check_range("p", p, 1)
+    gap = length - rest
+    apart = jnp.abs(jnp.where(gap == 0, 1, gap)) ** p / p
+    return jnp.where(gap == 0, jnp.where(p == 2, 0.5 * gap**2, 0), apart)
+
+
+def check_potential(potential: Potential) -> bool:
+    """Warn wherever φ, φ′ or φ″ is not finite at ℓ = 0 or at ℓ = M. True if all are finite.
+
+    >>> check_potential(huber)
+    True
+    """
+    places = {
+        "zero length": ([0.0, 0.0, 0.0], [0.0, 0.5, 2.0]),
+        "the rest length": ([0.5, 1.0, 2.0], [0.5, 1.0, 2.0]),
+    }
+    sound = True
+    for place, (lengths, rests) in places.items():
+        function = potential
+        for order, name in enumerate(("value", "first derivative", "second derivative")):
+            values = np.asarray(function(jnp.array(lengths), jnp.array(rests)))
+            if values.shape != (3,):
+                raise ValueError(f"a potential must be elementwise, but 3 lengths gave {values}")
+            if not np.isfinite(values).all():
+                at = np.isfinite(values).argmin()
+                harmless = order > 0 and place == "zero length"
+                effect = (
+                    "Collapsed springs are guarded, but nearly collapsed ones can upset training"
+                    if harmless
+                    else "Such a spring can turn the energy or its gradients into NaN"
+                )
+                remedy = "pass smoothing=" if place == "zero length" else "round off the kink"
+                warnings.warn(
+                    f"the potential's {name} is {values[at]} at {place} (M = {rests[at]}). "
+                    f"{effect}; {remedy}",
+                    RuntimeWarning,
+                    stacklevel=2,
+                )
+                sound = False
+                break
+            function = _slope(function)
+    return sound
+
+
+def _slope(function: Potential) -> Callable[[jax.Array, jax.Array], jax.Array]:
+    return jax.grad(lambda length, rest: function(length, rest).sum())
