@@ -9,7 +9,9 @@ import pytest
 
 import gsn_jax as gsn
 from gsn_jax.cli import _check, main
-from gsn_jax.training._presets import stored_presets
+from gsn_jax.training._presets import MODELS, stored_presets
+
+pytestmark = pytest.mark.quick_compile
 
 SMALL = ["--hidden", "8", "--depth", "2", "--epochs", "20"]
 
@@ -70,13 +72,19 @@ def test_a_benchmark_uses_its_preset_and_flags_override_it(run, texas):
     assert json.loads(out)["config"].items() >= expected.items()
 
 
-@pytest.mark.parametrize("name", stored_presets("gsn"))
-def test_every_preset_is_valid_and_gives_the_springs_weight(name):
-    model, options = gsn.training.preset(name)
+@pytest.mark.parametrize(("kind", "name"), [(m, n) for m in MODELS for n in stored_presets(m)])
+def test_every_preset_is_valid_and_gives_any_springs_weight(kind, name):
+    model, options = gsn.training.preset(name, kind)
     assert name in gsn.datasets.names()
     assert options.keys() <= gsn.fit.__kwdefaults__.keys()
-    assert model.alpha <= 0.9
-    assert model.beta >= (1 - model.alpha) / 4
+    assert kind != "gsn" or (model.alpha <= 0.9 and model.beta >= (1 - model.alpha) / 4)
+
+
+@pytest.mark.parametrize("model", ["gsn-equilibrium", "sgc", "appnp", "gcnii", "gat"])
+def test_each_model_learns_the_generated_graph(run, model):
+    record = json.loads(run("train", "--model", model, "--epochs", 25, "--json")[1])
+    assert record["test_mean"] > 0.85
+    assert record["runs"][0].get("converged") is (True if model == "gsn-equilibrium" else None)
 
 
 def test_pairnorms_setting(run, texas):
@@ -124,6 +132,8 @@ def test_check_fails_on_a_wrong_gradient(run, monkeypatch):
         ("train --depth two", "--depth"),
         ("train cora --runs 0", "runs must be at least 1"),
         ("train --model mlp --beta 0.1", "--beta is a setting of gsn"),
+        ("train --model gat --hidden 10", "a multiple of heads"),
+        ("train --model gsn-equilibrium --alpha 0", "alpha must be in (0, 1]"),
         ("train --model transformer", "choose from"),
         ("train --preset texs", "did you mean 'texas'"),
         ("train coar", "did you mean 'cora'"),

@@ -120,7 +120,7 @@ def test_other_ways_to_save_the_same_graph(npz, tmp_path):
         ({"node_features": np.array([[0], [1], [np.nan], [3]])}, "node 2 has the feature nan"),
         ({"node_features": np.ones(4)}, r"must be \[nodes, features\]"),
         ({"node_labels": np.zeros(3)}, "one class for each of 4 nodes"),
-        ({"node_labels": np.array([0.5, 1, 1, 0])}, "must be classes, but holds 0.5"),
+        ({"node_labels": np.array([0.5, 1, 1, 0])}, "must be classes, but one is 0.5"),
         ({"node_labels": np.array([0, 1, None, 0])}, "pickles are never loaded"),
         ({"val_masks": PATH["train_masks"]}, "node 0 is in both train_masks and val_masks"),
         ({"test_masks": np.array([0, 1, 2, 3])}, "not node ids"),

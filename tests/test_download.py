@@ -105,3 +105,20 @@ def test_the_catalogue_holds_gits_hashes_of_the_published_files(benchmarks):
     paths = [p for p in benchmarks("texas").glob("*/*") if p.name in _catalog.CHECKSUMS]
     hashes = subprocess.check_output(["git", "hash-object", "--no-filters", *paths], text=True)
     assert hashes.split() == [_catalog.CHECKSUMS[path.name] for path in paths]
+
+
+def test_an_archive_with_no_checksum_is_known_by_its_counts(
+    benchmarks, server, data_folder, monkeypatch
+):
+    folder = benchmarks("MUTAG") / "tudataset"
+    monkeypatch.setenv("GSN_JAX_DATA", str(data_folder))
+    content = (folder / "MUTAG.zip").read_bytes()
+    server.files = {f"/mirror/tudataset/{name}.zip": content for name in ("MUTAG", "PROTEINS")}
+    with pytest.raises(OSError, match=r"but the benchmark has \(1113"):
+        load("proteins")
+    server.cut_at, server.claims_length = 1000, False
+    with pytest.raises(OSError, match="not a whole zip"):
+        load("mutag")
+    assert files_in(data_folder) == []
+    server.cut_at = None
+    assert len(load("mutag").labels) == 188

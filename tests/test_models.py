@@ -5,32 +5,14 @@ import jax.numpy as jnp
 import numpy as np
 import pytest
 import reference
+from weights import GRAPH, X, layer_of, linear, random_variables
 
 import gsn_jax as gsn
 from gsn_jax.graph._sparse import sparsify
 from gsn_jax.models import GCN, GSN, MLP
 from gsn_jax.models._layers import Dropout
 
-GRAPH = gsn.datasets.block_model(15, degree=4, homophily=0.4, num_features=6).graph
-X = GRAPH.nodes.astype(float)
-
-
-def random_variables(model, x=X):
-    """No bias is zero, and no running variance is one."""
-    random = np.random.default_rng(0)
-    shapes = jax.eval_shape(model.init, jax.random.key(0), x, GRAPH)
-    variables = jax.tree.map(lambda leaf: random.normal(0, 0.4, leaf.shape), shapes)
-    if "batch_stats" in variables:
-        variables["batch_stats"] = jax.tree.map(np.exp, variables["batch_stats"])
-    return variables
-
-
-def linear(p, x):
-    return x @ p["kernel"] + p["bias"]
-
-
-def layer_of(tree, k):
-    return jax.tree.map(lambda leaf: leaf[k], tree)
+pytestmark = pytest.mark.quick_compile
 
 
 def normalised(model, x, p, stats):
@@ -111,6 +93,7 @@ def test_gsn_is_its_formula(float64, layout, settings):
         GCN(hidden=5),
         GCN(hidden=5, depth=5, norm="pn", norm_scale=2.0, adjacency="rw"),
         GCN(hidden=5, depth=4, norm="batch", residual=True),
+        GCN(hidden=5, depth=3, norm="layer", learned_skip=True),
         MLP(hidden=5, depth=3, norm="layer"),
     ],
     ids=lambda model: f"{type(model).__name__}-{model.depth}",
@@ -121,8 +104,13 @@ def test_gcn_and_mlp_are_their_formulas(float64, model):
     p, stats = variables["params"], variables.get("batch_stats", {})
     mix = reference.propagation(GRAPH, model.adjacency) if isinstance(model, GCN) else np.eye(15)
 
+    def layer(x, p, name):
+        return linear(p[name], mix @ x) + (
+            x @ p[f"{name}_skip"]["kernel"] if model.learned_skip else 0
+        )
+
     def hidden(x, p, stats, name):
-        x = linear(p[name], mix @ x)
+        x = layer(x, p, name)
         return np.maximum(normalised(model, x, p.get(f"{name}_norm"), stats.get(f"{name}_norm")), 0)
 
     x = hidden(X, p, stats, "first") if model.depth > 1 else X
@@ -130,7 +118,7 @@ def test_gcn_and_mlp_are_their_formulas(float64, model):
         y = hidden(x, layer_of(p["layers"], k), layer_of(stats.get("layers", {}), k), "hidden")
         x = x + y if model.residual else y
     logits = jax.jit(model.apply)(variables, X, gsn.prepare(GRAPH))
-    np.testing.assert_allclose(logits, linear(p["last"], mix @ x), rtol=1e-6, atol=1e-8)
+    np.testing.assert_allclose(logits, layer(x, p, "last"), rtol=1e-6, atol=1e-8)
 
 
 @pytest.mark.parametrize("model", [GSN(hidden=4, depth=2), GCN(hidden=4)], ids=["GSN", "GCN"])
@@ -179,6 +167,14 @@ def test_each_layer_has_its_own_weights_and_its_own_dropout_mask():
     kernels = jax.jit(model.clone(mixing="plain").init)(jax.random.key(0), x, graph)
     first, second, _ = kernels["params"]["layers"]["mix"]["kernel"]
     assert abs(np.corrcoef(first.ravel(), second.ravel())[0, 1]) < 0.1
+
+
+@pytest.mark.parametrize(("input_dropout", "kept"), [(None, 0.5), (0.0, 1), (0.2, 0.8)])
+def test_the_features_have_their_own_dropout_rate(input_dropout, kept):
+    model, x = MLP(depth=1, input_dropout=input_dropout, num_outputs=200), np.ones((15, 200))
+    variables = {"params": {"last": {"kernel": np.eye(200), "bias": np.zeros(200)}}}
+    out = model.apply(variables, x, GRAPH, train=True, rngs=jax.random.key(0))
+    assert np.mean(out > 0) == pytest.approx(kept, abs=0.03)
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.8])

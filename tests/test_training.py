@@ -14,6 +14,8 @@ from gsn_jax.models import GCN, GSN, MLP
 from gsn_jax.training import _loop, adam_l2
 from gsn_jax.training._metrics import roc_auc
 
+pytestmark = pytest.mark.quick_compile
+
 DATA = gsn.datasets.block_model(90, homophily=0.9, degree=6, splits=3)
 SPRINGS, PLAIN = GSN(hidden=8, depth=2), MLP(hidden=8)
 
@@ -38,14 +40,23 @@ def test_weight_decay_is_inside_adam():
     assert optax.apply_updates(one, update) == pytest.approx(0.99, abs=1e-6)
 
 
-def test_fit_decays_a_weight_that_has_no_gradient():
-    class Idle(nn.Module):
-        @nn.compact
-        def __call__(self, x, graph, train):
-            return x[:, :3] + 0 * self.param("w", nn.initializers.ones, ())
+class Idle(nn.Module):
+    @nn.compact
+    def __call__(self, x, graph, train):
+        return x[:, :3] + 0 * sum(self.param(n, nn.initializers.ones, ()) for n in ("w", "layers"))
 
-    result = gsn.fit(Idle(), DATA, epochs=1, lr=0.01, weight_decay=5e-4)
-    assert result.params[0]["w"] == pytest.approx(0.99, abs=1e-6)
+
+@pytest.mark.parametrize(
+    ("decays", "expected"),
+    [
+        ({"weight_decay": 5e-4}, {"w": 0.99, "layers": 0.99}),
+        ({"weight_decay": 5e-4, "layer_weight_decay": 0}, {"w": 0.99, "layers": 1}),
+        ({"weight_decay": 0, "layer_weight_decay": 5e-4}, {"w": 1, "layers": 0.99}),
+    ],
+)
+def test_fit_decays_weights_that_have_no_gradient(decays, expected):
+    result = gsn.fit(Idle(), DATA, epochs=1, lr=0.01, **decays)
+    assert jax.tree.map(float, result.params[0]) == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_users_module_optimiser_and_loss_follow_gradient_descent_by_hand():
@@ -264,6 +275,9 @@ def test_texas_has_five_outputs_even_where_training_lacks_a_class(benchmarks):
         (PLAIN, DATA, {"missing_features": 50}, r"missing_features must be in \[0, 1\]"),
         (PLAIN, DATA, {"lr": 0.1, "optimizer": optax.sgd(1)}, "either optimizer, or lr"),
         (PLAIN, DATA, {"loss": lambda logits, _: logits.sum()}, "one value per node"),
+        (PLAIN, DATA, {"batch_size": 8}, "batch_size is for labelled graphs"),
+        (MLP(pooling="max"), DATA, {}, "pooling is for labelled graphs"),
+        (GSN(repulsion=0.1), DATA, {}, "no minimum; on this graph .* below 0.0"),
         (Table(2), DATA, {}, r"logits of shape \(90, 3\), but gave \(90, 2\)"),
         (PLAIN, dataclasses.replace(DATA, val_masks=DATA.val_masks * 0), {}, "no labelled valid"),
     ],

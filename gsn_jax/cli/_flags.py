@@ -11,15 +11,16 @@ from gsn_jax.training._presets import MODELS
 def add_settings(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("model")
     for name, by_model in _model_settings().items():
-        defaults = {model: _shown(entry.default) for model, entry in by_model.items()}
-        if len(set(defaults.values())) > 1:
-            notes = [
-                "default " + ", ".join(f"{value} for {model}" for model, value in defaults.items())
-            ]
+        by_default: dict[str, list[str]] = {}
+        for model, entry in by_model.items():
+            by_default.setdefault(_shown(entry.default), []).append(model)
+        if len(by_default) > 1:
+            notes = [f"{value} for {', '.join(models)}" for value, models in by_default.items()]
+            notes[0] = f"default {notes[0]}"
         else:
             notes = _default_note(next(iter(by_model.values())))
-        if len(by_model) < len(MODELS):
-            notes.append(f"{' and '.join(by_model)} only")
+            if len(by_model) < len(MODELS):
+                notes.append(f"{', '.join(by_model)} only")
         _add(group, name, next(iter(by_model.values())), notes)
     group = parser.add_argument_group("training")
     for name, entry in declared(fit).items():
@@ -31,7 +32,7 @@ def given_settings(args: argparse.Namespace, model: str) -> dict[str, Any]:
     for name, by_model in _model_settings().items():
         if name in args and model not in by_model:
             raise ValueError(
-                f"{_flag(name)} is a setting of {' and '.join(by_model)}, not of {model}; "
+                f"{_flag(name)} is a setting of {', '.join(by_model)}, not of {model}; "
                 "drop it or change --model"
             )
     return {
@@ -68,6 +69,8 @@ def _default_note(entry: Declared) -> list[str]:
 
 
 def _shown(value: Any) -> str:
+    if value is None:
+        return "unset"
     return f"{value:.3g}" if isinstance(value, float) else str(value)
 
 

@@ -20,6 +20,8 @@ from gsn_jax.cli._flags import add_settings, given_settings
 from gsn_jax.cli._output import print_json
 from gsn_jax.datasets._load import as_name
 from gsn_jax.training import Progress, Result, fit
+from gsn_jax.training._fit import count_runs
+from gsn_jax.training._metrics import METRICS
 from gsn_jax.training._presets import MODELS, configure, stored_presets
 
 
@@ -56,11 +58,15 @@ def run(args: argparse.Namespace) -> int:
         print(f"No data given, so this is a generated graph: {data.name}.", file=_notes(args))
     else:
         data = datasets.load(args.data)
-    sizes = "{nodes:,} nodes, {edges:,} edges, {features:,} features, {classes} classes"
+    sizes = "{graphs:,} graphs, " * (data.level == "graph")
+    sizes += "{nodes:,} nodes, {edges:,} edges, {features:,} features"
+    sizes += ", regression" if data.is_regression else ", {classes} classes"
     print(f"{data.name}: {sizes.format(**datasets.describe(data))}.", file=_notes(args))
     print(preset_note, file=_notes(args), flush=True)
 
-    with _progress_bar(options["runs"], options["epochs"]) as callback:
+    with _progress_bar(
+        count_runs(options["runs"], data), options["epochs"], data.metric
+    ) as callback:
         result = fit(model, data, callback=callback, **options)
     if args.json:
         print_json(_record(result, {"data": args.data, "model": args.model, "preset": preset}))
@@ -96,7 +102,7 @@ def _choose_preset(args: argparse.Namespace) -> tuple[str | None, dict[str, Any]
 
 
 @contextlib.contextmanager
-def _progress_bar(runs: int, epochs: int) -> Iterator[Callable[[Progress], None]]:
+def _progress_bar(runs: int, epochs: int, metric: str) -> Iterator[Callable[[Progress], None]]:
     console = rich.console.Console(stderr=True)
     columns = (
         rich.progress.TextColumn("{task.description}"),
@@ -115,8 +121,8 @@ def _progress_bar(runs: int, epochs: int) -> Iterator[Callable[[Progress], None]
                 1 if done else epoch / epochs
                 for done, epoch in zip(now.done, now.epoch, strict=True)
             ]
-            score = 100 * now.best_val.mean()
-            text = f"{which} of {runs}, epoch {now.epoch.max()}, validation {score:.1f}"
+            score = METRICS[metric].show(now.best_val.mean())
+            text = f"{which} of {runs}, epoch {now.epoch.max()}, validation {score}"
             bar.update(task, description=text, total=runs, completed=first - 1 + sum(shares))
 
         yield update
@@ -140,9 +146,9 @@ def _record(result: Result, origin: dict[str, Any]) -> dict[str, Any]:
 def _print_runs(result: Result) -> None:
     header = ["seed", "split", "epochs", "best epoch", "validation", "test"]
     springs = result.runs[0].rest_ratio is not None
-    rows = []
+    rows, show = [], METRICS[result.metric].show
     for each in result.runs:
-        scores = ["–" if math.isnan(x) else f"{100 * x:.1f}" for x in (each.val, each.test)]
+        scores = ["–" if math.isnan(x) else show(x) for x in (each.val, each.test)]
         cells = (
             ["diverged", "–", "–", "–"]
             if each.diverged

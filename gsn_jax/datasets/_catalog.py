@@ -2,15 +2,18 @@
 
 import hashlib
 
-# Both are pinned to a commit.
+# The first two are pinned to a commit.
 SOURCES = {
     "planetoid": "https://raw.githubusercontent.com/kimiyoung/planetoid/"
     "af6abf468a772cc055bec88c52e4d6f51b7c37e3/data",
     "heterophilous": "https://raw.githubusercontent.com/yandex-research/heterophilous-graphs/"
     "a431395582e929d88271309716bea4fe24ce6318/data",
+    "tudataset": "https://www.chrsmrrs.com/graphkerneldatasets",
 }
 
 PLANETOID = ("cora", "citeseer", "pubmed")
+# These archives are not pinned, so they are known by their graphs, nodes and edges.
+TUDATASETS = {"MUTAG": (188, 3371, 3721), "PROTEINS": (1113, 43471, 81044)}
 SCORED_BY_ROC_AUC = ("minesweeper", "questions", "tolokers")
 
 # Git blob hashes, so that each can be looked up in the source repository.

@@ -1,6 +1,7 @@
 """A graph with labels and splits, validated once."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -10,51 +11,74 @@ import numpy as np
 from gsn_jax._checks import check_choice, check_finite_features, check_node_ids
 
 _MASKS = ("train_masks", "val_masks", "test_masks")
+_CLASSIFICATION, _REGRESSION = ("accuracy", "roc_auc"), ("mae", "rmse")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Dataset:
-    """One node-classification task. A mask of shape [nodes] is taken as a single split."""
+    """One task. Its items are the graph's nodes, or with `level="graph"`, the graphs of a batch.
+
+    Labels are class numbers, and −1 for none. With the metric "mae" or "rmse" they are real
+    numbers, `[items]` or `[items, targets]`, and NaN for none. A flat mask is a single split.
+    """
 
     graph: jraph.GraphsTuple  # with [nodes, features] in `nodes`
-    labels: np.ndarray  # [nodes]: 0…C−1, and −1 for none
-    train_masks: np.ndarray  # [splits, nodes]
+    labels: np.ndarray  # [items]
+    train_masks: np.ndarray  # [splits, items]
     val_masks: np.ndarray
     test_masks: np.ndarray
     node_ids: Any = None  # [nodes]; 0, 1, … by default
     class_names: tuple[str, ...] = ()  # "0", "1", … by default
     name: str = "dataset"
-    metric: Literal["accuracy", "roc_auc"] = "accuracy"
+    metric: Literal["accuracy", "roc_auc", "mae", "rmse"] = "accuracy"
+    level: Literal["node", "graph"] = "node"
 
     def __post_init__(self) -> None:
+        check_choice("metric", self.metric, _CLASSIFICATION + _REGRESSION)
+        check_choice("level", self.level, ("node", "graph"))
         n = _check_graph(self.graph)
-        labels = _labels(self.labels, n)
-        names = tuple(map(str, self.class_names)) or tuple(
-            map(str, range(labels.max(initial=-1) + 1))
-        )
-        if labels.max(initial=-1) >= len(names):
+        count = n if self.level == "node" else len(self.graph.n_node)
+        labels = np.asarray(self.labels)
+        if labels.shape[:1] != (count,) or labels.ndim > 1 + self.is_regression:
+            per_graph = self.level == "node" and labels.shape[:1] == np.shape(self.graph.n_node)
+            hint = '; for one label per graph, pass level="graph"' * per_graph
             raise ValueError(
-                f"a node has label {labels.max()}, but there are {len(names)} class_names"
+                f"there are {count} {self.level}s, but labels has shape {labels.shape}{hint}"
             )
+        names: tuple[str, ...] = ()
+        if self.is_regression:
+            labels = _targets(labels, self.level)
+        else:
+            labels, names = _classes(labels, self.class_names, self.level)
+        if self.metric == "roc_auc" and len(names) != 2:
+            raise ValueError(f"ROC AUC needs two classes, but there are {len(names)}")
         ids = np.arange(n) if self.node_ids is None else np.asarray(self.node_ids)
         if ids.shape != (n,):
             raise ValueError(f"there are {n} nodes, but node_ids has shape {ids.shape}")
-        check_choice("metric", self.metric, ("accuracy", "roc_auc"))
-        if self.metric == "roc_auc" and len(names) != 2:
-            raise ValueError(f"ROC AUC needs two classes, but there are {len(names)}")
-        masks = {name: as_masks(name, getattr(self, name), n) for name in _MASKS}
-        _check_splits(masks)
-        for name, value in {
-            "labels": labels,
-            "class_names": names,
-            "node_ids": ids,
-            **masks,
-        }.items():
+        masks = {name: as_masks(name, getattr(self, name), count, self.level) for name in _MASKS}
+        _check_splits(masks, self.level)
+        checked = {"labels": labels, "class_names": names, "node_ids": ids, **masks}
+        for name, value in checked.items():
             object.__setattr__(self, name, value)
+
+    @property
+    def is_regression(self) -> bool:
+        return self.metric in _REGRESSION
+
+    @property
+    def labelled(self) -> np.ndarray:
+        if self.is_regression:
+            return ~np.isnan(self.labels).reshape(len(self.labels), -1).any(axis=1)
+        return self.labels >= 0
 
     @property
     def num_classes(self) -> int:
         return len(self.class_names)
+
+    @property
+    def num_outputs(self) -> int:
+        """How many numbers a model gives for each item."""
+        return math.prod(self.labels.shape[1:]) if self.is_regression else self.num_classes
 
     @property
     def num_splits(self) -> int:
@@ -62,21 +86,21 @@ class Dataset:
 
     def __repr__(self) -> str:
         nodes, features = self.graph.nodes.shape
+        graphs = f"graphs={len(self.labels)}, " * (self.level == "graph")
         return (
-            f"Dataset({self.name!r}, nodes={nodes}, features={features}, "
-            f"classes={self.num_classes}, splits={self.num_splits})"
+            f"Dataset({self.name!r}, {graphs}nodes={nodes}, features={features}, "
+            f"{'targets' if self.is_regression else 'classes'}={self.num_outputs}, "
+            f"splits={self.num_splits})"
         )
 
 
-def as_masks(name: str, value: Any, num_nodes: int) -> np.ndarray:
+def as_masks(name: str, value: Any, count: int, item: str = "node") -> np.ndarray:
     masks = np.atleast_2d(value)
-    if masks.ndim != 2 or masks.shape[1] != num_nodes or not len(masks):
-        hint = "; transpose it" if masks.shape[0] == num_nodes else ""
-        raise ValueError(
-            f"{name} must be [splits, {num_nodes}], but has shape {np.shape(value)}{hint}"
-        )
+    if masks.ndim != 2 or masks.shape[1] != count or not len(masks):
+        hint = "; transpose it" if masks.shape[0] == count else ""
+        raise ValueError(f"{name} must be [splits, {count}], but has shape {np.shape(value)}{hint}")
     if not np.isin(masks, (0, 1)).all():
-        raise ValueError(f"{name} must hold True or False for each node, not node ids")
+        raise ValueError(f"{name} must hold True or False for each {item}, not {item} ids")
     return masks.astype(bool)
 
 
@@ -90,28 +114,55 @@ def _check_graph(graph: jraph.GraphsTuple) -> int:
         raise ValueError(f"the node features must be real numbers, not {features.dtype}")
     check_finite_features(np.asarray(features))
     check_node_ids(np.asarray(graph.senders), np.asarray(graph.receivers), n)
+    if len(graph.n_node) > 1:
+        _check_batch(graph)
     return n
 
 
-def _labels(value: Any, num_nodes: int) -> np.ndarray:
-    labels = np.asarray(value)
-    if labels.shape != (num_nodes,):
-        raise ValueError(f"there are {num_nodes} nodes, but labels has shape {labels.shape}")
+def _check_batch(graph: jraph.GraphsTuple) -> None:
+    of_node, of_entry = (np.repeat(np.arange(len(x)), x) for x in (graph.n_node, graph.n_edge))
+    ends = graph.senders, graph.receivers
+    if not all(np.array_equal(of_node[nodes], of_entry) for nodes in ends):
+        raise ValueError(
+            "the edges do not go graph by graph, as n_node and n_edge say; use jraph.batch_np"
+        )
+
+
+def _classes(labels: np.ndarray, names: Any, item: str) -> tuple[np.ndarray, tuple[str, ...]]:
     rule = "labels must be class numbers from 0, or -1 for none"
     if labels.dtype.kind not in "biuf":
         raise ValueError(f"{rule}, not {labels.dtype}")
     wrong = ~((labels >= -1) & (labels < 2**31) & (labels == np.floor(labels)))
     if wrong.any():
-        raise ValueError(f"{rule}, but node {wrong.argmax()} has {labels[wrong.argmax()]}")
-    return labels.astype(np.int32)
+        hint = '; for regression, pass metric="mae"' * (labels.dtype.kind == "f")
+        raise ValueError(f"{rule}, but {item} {wrong.argmax()} has {labels[wrong.argmax()]}{hint}")
+    labels = labels.astype(np.int32)
+    largest = labels.max(initial=-1)
+    names = tuple(map(str, names)) or tuple(map(str, range(largest + 1)))
+    if largest >= len(names):
+        raise ValueError(f"a {item} has label {largest}, but there are {len(names)} class_names")
+    return labels, names
 
 
-def _check_splits(masks: dict[str, np.ndarray]) -> None:
+def _targets(labels: np.ndarray, item: str) -> np.ndarray:
+    if labels.dtype.kind not in "biuf":
+        raise ValueError(f"regression needs numbers as labels, not {labels.dtype}")
+    rows = labels.reshape(len(labels), -1)
+    wrong = ~(np.isfinite(rows).all(axis=1) | np.isnan(rows).all(axis=1))
+    if wrong.any():
+        raise ValueError(
+            f"{item} {wrong.argmax()} has the targets {rows[wrong.argmax()]}; "
+            "they must all be finite, or all NaN for none"
+        )
+    return labels.astype(float)
+
+
+def _check_splits(masks: dict[str, np.ndarray], item: str) -> None:
     for (a, first), (b, second) in itertools.combinations(masks.items(), 2):
         if len(first) != len(second):
             raise ValueError(f"{a} has {len(first)} splits, but {b} has {len(second)}")
         if (first & second).any():
-            split, node = np.argwhere(first & second)[0]
+            split, at = np.argwhere(first & second)[0]
             raise ValueError(
-                f"in split {split}, node {node} is in both {a} and {b}; keep it in one"
+                f"in split {split}, {item} {at} is in both {a} and {b}; keep it in one"
             )

@@ -12,22 +12,25 @@ from gsn_jax.graph._prepare import distinct_pairs
 def describe(data: Dataset) -> dict[str, Any]:
     """Counts, and four measures of homophily. A measure that is undefined is NaN.
 
-    Edges are distinct, undirected and unweighted, and loops are left out.
+    Edges are distinct, undirected and unweighted, and loops are left out. Homophily needs classes
+    on the nodes.
     """
     n, features = data.graph.nodes.shape
     low, high, _ = distinct_pairs(
         np.asarray(data.graph.senders), np.asarray(data.graph.receivers), n
     )
+    classes = data.labels if data.level == "node" and not data.is_regression else np.full(n, -1)
     return {
+        "graphs": len(data.graph.n_node),
         "nodes": n,
         "edges": len(low),
         "features": features,
         "classes": data.num_classes,
-        "labelled": int(np.count_nonzero(data.labels >= 0)),
+        "labelled": int(np.count_nonzero(data.labelled)),
         "isolated": n - len(np.union1d(low, high)),
         "splits": data.num_splits,
         "metric": data.metric,
-        "homophily": _homophily(low, high, data.labels, data.num_classes),
+        "homophily": _homophily(low, high, classes, data.num_classes),
     }
 
 

@@ -1,6 +1,7 @@
 """The data folder, and verified downloads into it."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import pooch
@@ -14,8 +15,11 @@ def data_folder() -> Path:
     return Path(os.environ.get("GSN_JAX_DATA") or pooch.os_cache("gsn_jax")).expanduser()
 
 
-def fetch(collection: str, file: str) -> Path:
-    """The file's path in the data folder. If it is absent, it arrives whole or not at all."""
+def fetch(collection: str, file: str, verify: Callable[[Path], object] | None = None) -> Path:
+    """The file's path in the data folder. If it is absent, it arrives whole or not at all.
+
+    `verify` stands in for the checksum, and raises ValueError if a download is not the right one.
+    """
     path = data_folder() / collection / file
     if path.exists():
         return path
@@ -29,13 +33,15 @@ def fetch(collection: str, file: str) -> Path:
 
     def download(url: str, temporary: str, store: pooch.Pooch) -> None:
         pooch.HTTPDownloader(progressbar=True, timeout=_TIMEOUT_SECONDS)(url, temporary, store)
-        if checksum(Path(temporary).read_bytes()) != CHECKSUMS[file]:
+        if verify:
+            verify(Path(temporary))
+        elif checksum(Path(temporary).read_bytes()) != CHECKSUMS[file]:
             raise OSError("its checksum is wrong, so it was cut short or changed on the way")
 
     store = pooch.Pooch(path.parent, "", registry={file: None}, urls={file: url})
     try:
         return Path(store.fetch(file, downloader=download))
-    except OSError as error:
+    except (OSError, ValueError) as error:
         raise OSError(
             f"could not download {url} to {path.parent}: {error}. Nothing was kept. Try again, set "
             "GSN_JAX_BASE_URL to a mirror, or set GSN_JAX_DATA to a folder that you can write to"

@@ -8,6 +8,7 @@ import numpy as np
 
 from gsn_jax.datasets._catalog import SCORED_BY_ROC_AUC
 from gsn_jax.datasets._dataset import Dataset, as_masks
+from gsn_jax.datasets._labels import number_classes
 from gsn_jax.graph import make_graph
 
 _KEYS = ("node_features", "node_labels", "edges", "train_masks", "val_masks", "test_masks")
@@ -63,7 +64,8 @@ def _dataset(
         as_masks(key, _rows_of(n, masks), n) for key, masks in zip(_KEYS[3:], stored, strict=True)
     )
     in_a_split = np.logical_or.reduce([*train, *val, *test])
-    labels, class_names = _number_classes(values.ravel(), in_a_split)
+    values = values.ravel()
+    labels, class_names = number_classes(values, bool(in_a_split[values == -1].any()))
     return Dataset(
         make_graph(edges[:, 0], edges[:, 1], nodes=features),
         labels,
@@ -78,24 +80,3 @@ def _dataset(
 
 def _rows_of(length: int, array: np.ndarray) -> np.ndarray:
     return array.T if array.ndim == 2 and array.shape[0] == length != array.shape[1] else array
-
-
-def _number_classes(
-    values: np.ndarray, in_a_split: np.ndarray
-) -> tuple[np.ndarray, tuple[str, ...]]:
-    """NaN and empty text are no label. −1 is a class like any other, unless no split uses it."""
-    if values.dtype.kind in "SU":
-        values = np.char.strip(values.astype(str))
-        labelled = values != ""
-    else:
-        labelled = ~np.isnan(values)
-        if not in_a_split[values == -1].any():
-            labelled &= values != -1
-    classes, numbers = np.unique(values[labelled], return_inverse=True)
-    if classes.dtype.kind == "f":
-        if (fractions := classes[~np.isfinite(classes) | (classes != np.floor(classes))]).size:
-            raise ValueError(f"node_labels must be classes, but holds {fractions[0]}")
-        classes = classes.astype(np.int64)
-    labels = np.full(len(values), -1)
-    labels[labelled] = numbers
-    return labels, tuple(map(str, classes))

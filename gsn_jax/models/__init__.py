@@ -1,6 +1,20 @@
-"""Flax Linen modules, called as `model(x, graph, train=...)`. They return logits."""
+"""Flax Linen modules. A model is called as `model(x, graph, train=...)`, and returns logits."""
 
-from gsn_jax.models._gsn import GSN, Springs
-from gsn_jax.models._stacks import GCN, MLP
+from gsn_jax.models._gsn import GSN, GSNEquilibrium
+from gsn_jax.models._layers import PairNorm
+from gsn_jax.models._smoothers import APPNP, GCNII, SGC
+from gsn_jax.models._springs import Springs
+from gsn_jax.models._stacks import GAT, GCN, MLP
 
-__all__ = ["GCN", "GSN", "MLP", "Springs"]
+__all__ = [
+    "APPNP",
+    "GAT",
+    "GCN",
+    "GCNII",
+    "GSN",
+    "MLP",
+    "SGC",
+    "GSNEquilibrium",
+    "PairNorm",
+    "Springs",
+]

@@ -1,45 +1,52 @@
-"""GSN's metric layer: a symmetric attention for each edge, and from it the rest length."""
+"""GSN's metric layer: a symmetric score for each edge, whose tanh is its attention."""
+
+from collections.abc import Mapping
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
 from gsn_jax._types import Graph, Scalar
-from gsn_jax.metric import rest_lengths, rest_lengths_from_scores
 from gsn_jax.models._layers import Dropout, Linear
-from gsn_jax.ops._edges import at_ends, edge_inner, safe_root
+from gsn_jax.ops._edges import at_ends, edge_inner, pair_shares, pair_sums, safe_root
 
 
-class Metric(nn.Module):
+class Scores(nn.Module):
     attention: str
     dropout: Scalar
-    shift: Scalar
-    max_ratio: Scalar
+    edge_features: bool
 
     @nn.compact
-    def __call__(self, z0: jax.Array, measured: jax.Array, graph: Graph, train: bool) -> jax.Array:
-        """Attention reads `z0`, and scales the edge lengths of `measured`."""
+    def __call__(self, z0: jax.Array, graph: Graph, train: bool) -> jax.Array:
         width = z0.shape[1]
         h = Dropout(self.dropout, relu=True)(Linear(width, name="first")(z0), train)
         h = Linear(width, name="second")(h)
         if self.attention == "cosine":
             unit = h / safe_root(jnp.sum(h**2, axis=1, keepdims=True))[0]
-            shrink = jnp.exp(-2 * self.shift)
-            cosines = _across(unit, unit, graph)
-            return shrink * rest_lengths(
-                measured, graph, cosines, max_ratio=self.max_ratio / shrink
-            )
-        if self.attention == "concat":
+            limit = 1 - jnp.finfo(h.dtype).eps
+            scores = jnp.arctanh(jnp.clip(_across(unit, unit, graph), -limit, limit))
+        elif self.attention == "concat":
             # aᵀ[h_i ‖ h_j] is symmetric only if both halves of a are the same.
             scores = jnp.add(*at_ends(Linear(1, name="score")(h)[:, 0], graph))
         else:
             scores = _across(h, Linear(width, use_bias=False, name="form")(h), graph)
-        return rest_lengths_from_scores(
-            measured, graph, scores + self.shift, max_ratio=self.max_ratio
-        )
+        if not self.edge_features:
+            return scores
+        own = Linear(1, use_bias=False, name="edges")(_edge_features(graph, h.dtype))[:, 0]
+        return scores + pair_sums(pair_shares(graph, h.dtype) * own, graph)
 
 
 def _across(u: jax.Array, v: jax.Array, graph: Graph) -> jax.Array:
     """(⟨U_i, V_j⟩ + ⟨U_j, V_i⟩)/2 for each entry, through the tuned operator."""
     own = jnp.add(*at_ends(jnp.sum(u * v, axis=1), graph))
     return (own - edge_inner(u, v, graph)) / 2
+
+
+def _edge_features(graph: Graph, dtype: jnp.dtype) -> jax.Array:
+    if not isinstance(graph.edges, Mapping) or "features" not in graph.edges:
+        raise ValueError(
+            "edge_features is set, but the graph has no edges['features']; "
+            "turn it off, or pass make_graph(..., edge_data={'features': ...})"
+        )
+    features = jnp.asarray(graph.edges["features"], dtype)
+    return features[:, None] if features.ndim == 1 else features

@@ -1,21 +1,23 @@
 """The parts that the models are made of."""
 
-from collections.abc import Callable
-from typing import Any, TypeAlias
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, TypeAlias
 
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
 
-from gsn_jax._checks import is_traced
+from gsn_jax._checks import is_zero
 from gsn_jax._types import Graph, Scalar
 from gsn_jax.graph._sparse import SparseFeatures
 from gsn_jax.normalization import pair_norm
 from gsn_jax.ops._primitives import sparse_dot
+from gsn_jax.ops._segments import Segments
 from gsn_jax.propagation import propagate
 
 Features: TypeAlias = jax.Array | SparseFeatures
 
+GLOROT = nn.initializers.glorot_uniform()
 _UNIFORM = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # ±1/√fan_in
 
 
@@ -43,15 +45,21 @@ class Linear(nn.Module):
 class IdentityMixed(nn.Module):
     """X ((1 − γ) I + γ W) + γ b."""
 
+    use_bias: bool = True
+
     @nn.compact
     def __call__(self, x: jax.Array, gamma: jax.Array) -> jax.Array:
         width = x.shape[1]
         kernel = self.param("kernel", _UNIFORM, (width, width))
-        bias = self.param("bias", nn.initializers.zeros, (width,))
-        return (
-            x @ ((1 - gamma) * jnp.eye(width, dtype=kernel.dtype) + gamma * kernel)
-            + gamma * bias[None]
-        )
+        y = x @ ((1 - gamma) * jnp.eye(width, dtype=kernel.dtype) + gamma * kernel)
+        if self.use_bias:
+            y += gamma * self.param("bias", nn.initializers.zeros, (width,))[None]
+        return y
+
+
+def mixing_shares(theta: Scalar, depth: int, dtype: jnp.dtype) -> jax.Array:
+    """γ = ln(θ/k + 1) for k = 1…depth."""
+    return jnp.log1p(theta / jnp.arange(1, depth + 1)).astype(dtype)
 
 
 class Dropout(nn.Module):
@@ -64,10 +72,11 @@ class Dropout(nn.Module):
     relu: bool = False  # apply ReLU too, so that the backward pass keeps one mask and not two
 
     def __call__(self, x: Any, train: bool) -> Any:
-        if not train or (not is_traced(self.rate) and self.rate == 0):
+        if not train or is_zero(self.rate):
             return nn.relu(x) if self.relu else x
         if isinstance(x, SparseFeatures):
             return x._replace(values=self(x.values, train))
+        x = jnp.asarray(x)
         first, second = jax.random.bits(self.make_rng("dropout"), (2,), jnp.uint32)
         # A Weyl sequence, then two rounds of xor-shift and multiply (MurmurHash3's constants).
         bits = (
@@ -82,6 +91,17 @@ class Dropout(nn.Module):
         return jnp.where(keep, x * (1 / (1 - rate)).astype(x.dtype), 0)
 
 
+class PairNorm(nn.Module):
+    """`pair_norm` as a module with no parameters. With no graph, all rows are one graph."""
+
+    mode: Literal["pn", "si", "scs"] = "pn"
+    scale: Scalar = 1.0
+    eps: Scalar = 0.0
+
+    def __call__(self, x: jax.Array, graph: Graph | None = None) -> jax.Array:
+        return pair_norm(x, graph, mode=self.mode, scale=self.scale, eps=self.eps)
+
+
 class Norm(nn.Module):
     kind: Any
     scale: Scalar
@@ -90,25 +110,37 @@ class Norm(nn.Module):
     def __call__(self, x: jax.Array, graph: Graph, train: bool) -> jax.Array:
         if self.kind == "none":
             return x
-        if self.kind == "batch":
-            return nn.BatchNorm(use_running_average=not train, momentum=0.9, name="batch")(x)
         if self.kind == "layer":
             return nn.LayerNorm(name="layer")(x)
-        return pair_norm(x, graph, mode=self.kind, scale=self.scale)
+        if self.kind != "batch":
+            return PairNorm(self.kind, self.scale)(x, graph)
+        real = None
+        if isinstance(graph.globals, Mapping) and "is_real" in graph.globals:
+            real = Segments.of_nodes(graph, len(x)).column(jnp.asarray(graph.globals["is_real"]))
+        norm = nn.BatchNorm(use_running_average=not train, momentum=0.9, name="batch")
+        return norm(x, mask=real)
 
 
 class Repeat(nn.Module):
-    """Apply `layer(x, item)` once per item, each time with its own variables. It compiles once."""
+    """Apply `layer(x, item)` once per item, each time with its own variables. It compiles once.
+
+    Returns the last output, and if `keep` is set, all of them.
+    """
 
     layer: Callable[[jax.Array, jax.Array], jax.Array]
+    keep: bool
 
     @nn.compact
-    def __call__(self, x: jax.Array, items: jax.Array) -> jax.Array:
+    def __call__(self, x: jax.Array, items: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+        def step(_: nn.Module, x: jax.Array, item: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+            x = self.layer(x, item)
+            return x, x if self.keep else None
+
         scan = nn.scan(
-            lambda _, x, item: (self.layer(x, item), None),
+            step,
             variable_axes={"params": 0, "batch_stats": 0},
             split_rngs={"params": True, "dropout": True},
             length=len(items),
             check_constancy_invariants=False,
         )
-        return scan(self, x, items)[0]
+        return scan(self, x, items)

@@ -1,6 +1,6 @@
-"""GCN and MLP: the same stack of layers, with and without the graph."""
+"""GCN, GAT and MLP: the same stack, with three kinds of layer."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 
 import flax.linen as nn
 import jax
@@ -8,47 +8,87 @@ import jax.numpy as jnp
 
 from gsn_jax._settings import Setting
 from gsn_jax._types import Graph
-from gsn_jax.models._base import Depth, DropoutRate, Hidden, Model, NormKind, NormScale
-from gsn_jax.models._layers import Dropout, Features, Linear, Norm, Repeat
-
-_GLOROT = nn.initializers.glorot_uniform()
+from gsn_jax.models._base import (
+    Adjacency,
+    Depth,
+    DropoutRate,
+    Hidden,
+    Model,
+    Pass,
+    smoothing_energy,
+)
+from gsn_jax.models._graph_attention import GraphAttention
+from gsn_jax.models._layers import GLOROT, Dropout, Features, Linear, Norm
 
 
 class _Stack(Model, kw_only=True):
     hidden: Hidden = 64
     depth: Depth = 2
     dropout: DropoutRate = 0.5
-    norm: NormKind = "none"
-    norm_scale: NormScale = 1.0
+    input_dropout: Annotated[float | None, Setting("dropout rate of the features", 0, 1, "[)")] = (
+        None  # as `dropout`
+    )
     residual: Annotated[bool, Setting("add each hidden layer's input to its output")] = False
+    learned_skip: Annotated[
+        bool, Setting("add a linear map of each layer's input, before the norm")
+    ] = False
+
+    _activation = staticmethod(nn.relu)
+
+    @nn.nowrap
+    def _layer(self, x: Features, graph: Graph, train: bool, width: int, name: str) -> jax.Array:
+        adjacency = getattr(self, "adjacency", None)
+        return Linear(width, adjacency, kernel_init=GLOROT, name=name)(x, graph)
 
     @nn.compact
-    def __call__(self, x: Features, graph: Graph, train: bool = False) -> jax.Array:
-        def linear(x: Features, width: int, name: str) -> jax.Array:
-            layer = Linear(width, getattr(self, "adjacency", None), kernel_init=_GLOROT, name=name)
-            return layer(Dropout(self.dropout)(x, train), graph)
+    def _forward(self, x: Features, graph: Graph, train: bool) -> Pass:
+        def layer(x: Features, width: int, name: str) -> jax.Array:
+            own_rate = self.input_dropout if name == "first" or self.depth == 1 else None
+            x = Dropout(self.dropout if own_rate is None else own_rate)(x, train)
+            y = self._layer(x, graph, train, width, name)
+            if self.learned_skip:
+                y += Linear(width, use_bias=False, name=f"{name}_skip")(x)
+            return y
 
         def hidden(x: Features, name: str) -> jax.Array:
             norm = Norm(self.norm, self.norm_scale, name=f"{name}_norm")
-            return nn.relu(norm(linear(x, self.hidden, name), graph, train))
+            return self._activation(norm(layer(x, self.hidden, name), graph, train))
 
         def middle(x: jax.Array, _: jax.Array) -> jax.Array:
             y = hidden(x, "hidden")
             return x + y if self.residual else y
 
-        if self.depth == 1:
-            return linear(x, self._outputs(), "last")
-        z = hidden(x, "first")
-        if self.depth > 2:
-            z = Repeat(middle, name="layers")(z, jnp.arange(self.depth - 2))
-        return linear(z, self._outputs(), "last")
+        if self.depth > 1:
+            z = self._record(hidden(x, "first"))
+            x = self._repeat(middle, z, jnp.arange(self.depth - 2)) if self.depth > 2 else z
+        logits = self._record(layer(x, self._outputs(), "last"))
+        return Pass(self._pool(logits, graph), smoothing_energy(graph))
 
 
 class GCN(_Stack, kw_only=True):
     """`depth` graph convolutions, with dropout before each and `norm` and ReLU between them."""
 
-    adjacency: Annotated[Literal["sym", "rw"], Setting("normalisation of A + I")] = "sym"
+    adjacency: Adjacency = "sym"
 
 
 class MLP(_Stack, kw_only=True):
     """GCN without the edges: what the features alone can tell."""
+
+
+class GAT(_Stack, kw_only=True):
+    """Graph attention (Veličković et al. 2018). Heads share `hidden`; the last layer has one."""
+
+    dropout: DropoutRate = 0.6
+    heads: Annotated[int, Setting("attention heads in each hidden layer", 1)] = 8
+
+    _activation = staticmethod(nn.elu)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.hidden % self.heads:
+            raise ValueError(f"hidden ({self.hidden}) must be a multiple of heads ({self.heads})")
+
+    @nn.nowrap
+    def _layer(self, x: Features, graph: Graph, train: bool, width: int, name: str) -> jax.Array:
+        heads = 1 if name == "last" else self.heads
+        return GraphAttention(width, heads, self.dropout, name=name)(x, graph, train)

@@ -13,13 +13,18 @@ import optax
 
 from gsn_jax._settings import Setting, check_settings, declared
 from gsn_jax.datasets import Dataset
+from gsn_jax.graph._batches import size_buckets
 from gsn_jax.models._base import Model
-from gsn_jax.training._inputs import make_inputs, make_trial
+from gsn_jax.models._springs import SpringModel
+from gsn_jax.repulsion import max_repulsion
+from gsn_jax.training._inputs import Inputs, make_inputs, make_trial
 from gsn_jax.training._loop import Loop, Outcome, Progress, group_size, programs_for
+from gsn_jax.training._metrics import squared_error
+from gsn_jax.training._minibatches import Minibatches
 from gsn_jax.training._result import Result, Run
-from gsn_jax.training._step import Knobs, Loss, Recipe
+from gsn_jax.training._step import Final, Knobs, Loss, Recipe
 
-_LR, _WEIGHT_DECAY = 0.01, 1e-3
+_LR, _WEIGHT_DECAY, _BATCH_SIZE = 0.01, 1e-3, 32
 _MAX_INT = 2**31 - 1
 
 
@@ -27,7 +32,10 @@ def fit(
     model: nn.Module,
     data: Dataset,
     *,
-    runs: Annotated[int, Setting("run r uses seed S + r and split r modulo the splits", 1)] = 1,
+    runs: Annotated[
+        int | None,
+        Setting("run r has seed S + r and split r; 1 if not given, or every fold of graphs", 1),
+    ] = None,
     seed: Annotated[int, Setting("the first run's seed, S", 0, _MAX_INT)] = 0,
     epochs: Annotated[int, Setting("most epochs in a run", 1, _MAX_INT)] = 500,
     patience: Annotated[
@@ -36,6 +44,12 @@ def fit(
     lr: Annotated[float | None, Setting(f"Adam's learning rate; {_LR} if not given", 0)] = None,
     weight_decay: Annotated[
         float | None, Setting(f"L2 penalty inside Adam; {_WEIGHT_DECAY} if not given", 0)
+    ] = None,
+    layer_weight_decay: Annotated[
+        float | None, Setting("L2 penalty of the repeated layers; the other one if not given", 0)
+    ] = None,
+    batch_size: Annotated[
+        int | None, Setting(f"labelled graphs in each step; {_BATCH_SIZE} if not given", 1)
     ] = None,
     optimizer: optax.GradientTransformation | None = None,
     loss: Loss | None = None,
@@ -48,80 +62,74 @@ def fit(
     ] = None,
     callback: Callable[[Progress], object] | None = None,
 ) -> Result:
-    """Train `model(x, graph, train=...)` on the whole graph; test at the best validation epoch.
+    """Train `model(x, graph, train=...)`, and test it at its best validation epoch.
 
+    Labelled nodes train on the whole graph, and labelled graphs in shuffled, padded minibatches.
     `optimizer` is any optax optimiser, in place of `adam_l2(lr, weight_decay)`. `loss` maps
-    `(logits, labels)` to one value per node, and defaults to cross-entropy. `callback` gets a
-    `Progress` after each block of epochs. `patience=None` turns early stopping off.
+    `(logits, labels)` to one value per item, and defaults to cross-entropy or squared error.
+    `callback` gets a `Progress` after each block of epochs. `patience=None` never stops early.
     """
     arguments = dict(locals())
-    check_settings(fit, arguments)
+    options = {name: arguments[name] for name in declared(fit)}
+    check_settings(fit, options)
     _check_arguments(model, data)
-    if optimizer is not None and (lr, weight_decay) != (None, None):
-        raise ValueError("give either optimizer, or lr and weight_decay; an optimizer has its own")
-    lr, weight_decay = (
-        _LR if lr is None else lr,
-        _WEIGHT_DECAY if weight_decay is None else weight_decay,
-    )
+    runs = count_runs(runs, data)
+    rates = _rates(lr, weight_decay, layer_weight_decay, optimizer)
+    minibatches = _minibatches(data, batch_size, missing_features)
 
     settings: dict[str, Any] = {}
     if isinstance(model, Model):
-        model = model.clone(num_outputs=data.num_classes)
+        model = _fitted_to(model, data)
         settings = model._settings()
-    traced = {
-        name: float(settings[name])
-        for name in settings
-        if declared(type(model))[name].setting.traced
-    }
-    knobs = Knobs(traced, float(lr), float(weight_decay), int(epochs), int(patience or epochs))
+    traced = {n: float(x) for n, x in settings.items() if declared(type(model))[n].setting.traced}
+    knobs = Knobs(traced, **rates, epochs=int(epochs), patience=int(patience or epochs))
     # One blank model stands for all that differ in traced settings only.
     blanks: dict[str, Any] = dict.fromkeys(traced, 0.5)
     blank = model.clone(**blanks) if traced else model
-    loss = loss or optax.softmax_cross_entropy_with_integer_labels
-    recipe = Recipe(blank, optimizer, loss, data.metric, data.num_classes)
+    if loss is None:
+        cross_entropy = optax.softmax_cross_entropy_with_integer_labels
+        loss = squared_error if data.is_regression else cross_entropy
+    recipe = Recipe(blank, optimizer, loss, data.metric, data.num_outputs, minibatches)
 
     programs = programs_for(recipe)
     inputs = make_inputs(model, data, normalize_features)
-    trials = [
-        make_trial(data, r % data.num_splits, seed + r, missing_features) for r in range(runs)
-    ]
+    splits = [r % data.num_splits for r in range(runs)]
+    trials = [make_trial(data, split, seed + r, missing_features) for r, split in enumerate(splits)]
     started = time.perf_counter()
-    size = (
-        min(parallel_runs, runs) if parallel_runs else group_size(programs, trials, inputs, knobs)
-    )
+    if parallel_runs or minibatches:  # under vmap, each minibatch would run in every bucket
+        size = min(parallel_runs or 1, runs)
+    else:
+        size = group_size(programs, trials, inputs, knobs)
     sizing_seconds = time.perf_counter() - started
 
     loop, outcomes = Loop(programs, inputs, knobs, size), []
     for first in range(0, runs, size):
-        outcomes += loop.train(
-            range(runs)[first : first + size], trials[first : first + size], callback
-        )
+        group = slice(first, first + size)
+        outcomes += loop.train(range(runs)[group], trials[group], callback)
     started = time.perf_counter()
-    records = [
-        _record(
-            seed + r,
-            r % data.num_splits,
-            outcome,
-            *programs.finish(outcome.best.variables, trial, inputs, knobs),
-        )
-        for r, (outcome, trial) in enumerate(zip(outcomes, trials, strict=True))
-    ]
+    records = []
+    for r, outcome in enumerate(outcomes):
+        final = programs.finish(outcome.best.variables, trials[r], inputs, knobs)
+        records.append(_record(seed + r, splits[r], outcome, final))
     scoring_seconds = time.perf_counter() - started
 
-    config = settings | {name: arguments[name] for name in declared(fit)} | {"parallel_runs": size}
-    if optimizer is None:
-        config |= {"lr": lr, "weight_decay": weight_decay}
+    options |= {"runs": runs, "parallel_runs": size, "batch_size": minibatches and minibatches.size}
     return Result(
         model=model,
         metric=data.metric,
         runs=records,
         variables=[jax.device_put(outcome.best.variables) for outcome in outcomes],
         history=[outcome.history for outcome in outcomes],
-        config=config,
+        config=settings | options | ({} if optimizer else rates),
         compile_seconds=sizing_seconds + loop.compile_seconds + scoring_seconds,
         seconds_per_epoch=loop.train_seconds / sum(run.epochs for run in records),
-        _logits=functools.partial(_logits, recipe, knobs, inputs.x.shape[1], normalize_features),
+        _inputs=functools.partial(_like, model, inputs.x.shape[1], data.level, normalize_features),
+        _logits=functools.partial(_logits, recipe, knobs),
     )
+
+
+def count_runs(runs: int | None, data: Dataset) -> int:
+    return runs or (data.num_splits if data.level == "graph" else 1)
 
 
 def _check_arguments(model: Any, data: Any) -> None:
@@ -133,12 +141,52 @@ def _check_arguments(model: Any, data: Any) -> None:
         raise TypeError(f"data must be a Dataset, not {type(data).__name__}; see datasets.load")
 
 
-def _record(
-    seed: int, split: int, outcome: Outcome, test: jax.Array, ratios: jax.Array | None
-) -> Run:
+def _rates(lr: Any, weight_decay: Any, layer_weight_decay: Any, optimizer: Any) -> dict[str, float]:
+    if optimizer is not None and (lr, weight_decay, layer_weight_decay) != (None, None, None):
+        raise ValueError("give either optimizer, or lr and weight_decay; an optimizer has its own")
+    decay = float(_WEIGHT_DECAY if weight_decay is None else weight_decay)
+    return {
+        "lr": float(_LR if lr is None else lr),
+        "weight_decay": decay,
+        "layer_weight_decay": decay if layer_weight_decay is None else float(layer_weight_decay),
+    }
+
+
+def _minibatches(data: Dataset, size: int | None, missing_features: float) -> Minibatches | None:
+    if data.level == "node":
+        if size is not None:
+            raise ValueError("batch_size is for labelled graphs, but this data labels nodes")
+        return None
+    if missing_features:
+        raise ValueError("missing_features is for labelled nodes, but this data labels graphs")
+    size = min(size or _BATCH_SIZE, len(data.labels))
+    return Minibatches(size, size_buckets(data.graph, size))
+
+
+def _fitted_to(model: Model, data: Dataset) -> Model:
+    if data.level == "node" and model.pooling != "none":
+        raise ValueError("pooling is for labelled graphs, but this data labels nodes")
+    if data.level == "graph" and model.pooling == "none":
+        model = model.clone(pooling="sum")
+    if (
+        isinstance(model, SpringModel)
+        and model.repulsion
+        and not (model.potential or model.stiffness)
+    ):
+        if model.alpha == 0:
+            raise ValueError("repulsion needs an alpha above 0, to hold the nodes in place")
+        if model.repulsion >= (bound := max_repulsion(data.graph, alpha=model.alpha)):
+            raise ValueError(
+                f"repulsion {model.repulsion:g} leaves the energy with no minimum; on this graph "
+                f"and with alpha {model.alpha:g} it must be below {bound:.3g}"
+            )
+    return model.clone(num_outputs=data.num_outputs)
+
+
+def _record(seed: int, split: int, outcome: Outcome, final: Final) -> Run:
     rest_ratio = None
-    if ratios is not None:
-        defined = np.asarray(ratios)[np.isfinite(ratios)]
+    if final.rest_ratios is not None:
+        defined = np.asarray(final.rest_ratios)[np.isfinite(final.rest_ratios)]
         rest_ratio = (
             float(np.median(defined)) if defined.size and not outcome.diverged else math.nan
         )
@@ -146,22 +194,24 @@ def _record(
         seed=seed,
         split=split,
         val=math.nan if outcome.diverged else float(outcome.best.val),
-        test=math.nan if outcome.diverged else float(test),
+        test=math.nan if outcome.diverged else float(final.test),
         epochs=len(outcome.history["val"]),
         best_epoch=int(outcome.best.epoch),
         diverged=outcome.diverged,
         rest_ratio=rest_ratio,
+        converged=None if final.converged is None else bool(final.converged),
     )
 
 
-def _logits(
-    recipe: Recipe, knobs: Knobs, num_features: int, normalize: bool, variables: Any, data: Dataset
-) -> np.ndarray:
-    _check_arguments(recipe.model, data)
-    if (found := data.graph.nodes.shape[1]) != num_features:
-        raise ValueError(
-            f"the model was trained on {num_features} features, but this data has {found}"
-        )
-    return np.asarray(
-        programs_for(recipe).logits(variables, make_inputs(recipe.model, data, normalize), knobs)
-    )
+def _like(model: nn.Module, features: int, level: str, normalize: bool, data: Dataset) -> Inputs:
+    """New data, treated as the training data was."""
+    _check_arguments(model, data)
+    if (found := data.graph.nodes.shape[1]) != features:
+        raise ValueError(f"the model was trained on {features} features, but this data has {found}")
+    if data.level != level:
+        raise ValueError(f"the model labels {level}s, but this data labels {data.level}s")
+    return make_inputs(model, data, normalize)
+
+
+def _logits(recipe: Recipe, knobs: Knobs, variables: Any, inputs: Inputs) -> np.ndarray:
+    return np.asarray(programs_for(recipe).logits(variables, inputs, knobs))

@@ -23,7 +23,7 @@ class Inputs(NamedTuple):
 
     x: Features
     graph: Graph
-    labels: jax.Array  # 0 in place of −1; no mask selects such a node
+    labels: jax.Array  # 0 where there is none, which no mask selects; targets are [items, outputs]
 
 
 class Trial(NamedTuple):
@@ -43,21 +43,26 @@ def make_inputs(model: nn.Module, data: Dataset, normalize_features: bool) -> In
     if normalize_features:
         norms = np.abs(x).sum(axis=1, keepdims=True)
         x /= np.where(norms > 0, norms, 1)
-    # A user's own module expects a plain array.
-    sparse = isinstance(model, Model) and np.count_nonzero(x) <= _SPARSE_BELOW * x.size
-    graph = prepare(data.graph)._replace(nodes=None)
+    # A user's own module expects a plain array, and minibatches are cut from one.
+    sparse = isinstance(model, Model) and data.level == "node"
+    sparse = sparse and bool(np.count_nonzero(x) <= _SPARSE_BELOW * x.size)
     features = sparsify(x) if sparse else jnp.asarray(x)
-    return jax.device_put(Inputs(features, graph, jnp.maximum(data.labels, 0)))
+    if data.is_regression:
+        labels = np.nan_to_num(data.labels).reshape(len(data.labels), -1)
+    else:
+        labels = np.maximum(data.labels, 0)
+    graph = prepare(data.graph)._replace(nodes=None)
+    return jax.device_put(Inputs(features, graph, jnp.asarray(labels)))
 
 
 def make_trial(data: Dataset, split: int, seed: int, missing_features: float) -> Trial:
     train, val, test = (
-        masks[split] & (data.labels >= 0)
+        masks[split] & data.labelled
         for masks in (data.train_masks, data.val_masks, data.test_masks)
     )
     for part, mask in (("training", train), ("validation", val)):
         if not mask.any():
-            raise ValueError(f"split {split} has no labelled {part} node")
+            raise ValueError(f"split {split} has no labelled {part} {data.level}")
     if data.metric == "roc_auc" and np.ptp(data.labels[val]) == 0:
         raise ValueError(f"ROC AUC needs both classes, but split {split} validates on one")
     has_features = None

@@ -1,4 +1,7 @@
-"""Scores over the nodes of a mask, which holds labelled nodes only. An empty mask gives NaN."""
+"""Scores over a mask, which holds labelled nodes or graphs only. An empty mask gives NaN."""
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -8,10 +11,8 @@ Mask = jax.Array | np.ndarray
 
 
 def masked_mean(values: jax.Array, mask: Mask) -> jax.Array:
-    return (
-        jnp.where(mask, values, 0).sum(dtype=jnp.promote_types(values.dtype, jnp.float32))
-        / mask.sum()
-    )
+    dtype = jnp.promote_types(values.dtype, jnp.float32)
+    return jnp.where(mask, values, 0).sum(dtype=dtype) / mask.sum()
 
 
 def accuracy(logits: jax.Array, labels: jax.Array, mask: Mask) -> jax.Array:
@@ -19,7 +20,7 @@ def accuracy(logits: jax.Array, labels: jax.Array, mask: Mask) -> jax.Array:
 
 
 def roc_auc(logits: jax.Array, labels: jax.Array, mask: Mask) -> jax.Array:
-    """The chance that a positive node outscores a negative one. A tie counts half."""
+    """The chance that a positive outscores a negative. A tie counts half."""
     scores = logits[:, 1] - logits[:, 0]
     negative = mask & (labels == 0)
     ranked = jnp.sort(jnp.where(negative, scores, jnp.inf))
@@ -27,4 +28,30 @@ def roc_auc(logits: jax.Array, labels: jax.Array, mask: Mask) -> jax.Array:
     return masked_mean(beaten / 2 / negative.sum(), mask & (labels == 1))
 
 
-METRICS = {"accuracy": accuracy, "roc_auc": roc_auc}
+def squared_error(outputs: jax.Array, targets: jax.Array) -> jax.Array:
+    return jnp.mean((outputs - targets) ** 2, axis=1)
+
+
+def mae(outputs: jax.Array, targets: jax.Array, mask: Mask) -> jax.Array:
+    return masked_mean(jnp.abs(outputs - targets).mean(axis=1), mask)
+
+
+def rmse(outputs: jax.Array, targets: jax.Array, mask: Mask) -> jax.Array:
+    return jnp.sqrt(masked_mean(squared_error(outputs, targets), mask))
+
+
+class Metric(NamedTuple):
+    score: Callable[[jax.Array, jax.Array, Mask], jax.Array]
+    title: str
+    sign: int  # 1 for a fraction, where more is better; −1 for an error
+
+    def show(self, value: float) -> str:
+        return f"{100 * value:.1f}" if self.sign > 0 else f"{value:.4g}"
+
+
+METRICS = {
+    "accuracy": Metric(accuracy, "accuracy in %", 1),
+    "roc_auc": Metric(roc_auc, "ROC AUC in %", 1),
+    "mae": Metric(mae, "mean absolute error", -1),
+    "rmse": Metric(rmse, "root mean squared error", -1),
+}

@@ -9,9 +9,19 @@ import flax.linen as nn
 
 from gsn_jax._checks import check_choice
 from gsn_jax._settings import declared
-from gsn_jax.models import GCN, GSN, MLP
+from gsn_jax.models import APPNP, GAT, GCN, GCNII, GSN, MLP, SGC, GSNEquilibrium
+from gsn_jax.models._base import Model
 
-MODELS = {"gsn": GSN, "gcn": GCN, "mlp": MLP}
+MODELS: dict[str, type[Model]] = {
+    "gsn": GSN,
+    "gsn-equilibrium": GSNEquilibrium,
+    "gcn": GCN,
+    "gat": GAT,
+    "sgc": SGC,
+    "appnp": APPNP,
+    "gcnii": GCNII,
+    "mlp": MLP,
+}
 
 
 def preset(name: str, model: str = "gsn", **changes: Any) -> tuple[nn.Module, dict[str, Any]]:

@@ -2,21 +2,24 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import flax.linen as nn
+import jax
 import numpy as np
 import scipy.special
 
+from gsn_jax import diagnostics
 from gsn_jax.datasets import Dataset
-
-METRIC_NAMES = {"accuracy": "accuracy", "roc_auc": "ROC AUC"}
+from gsn_jax.training._inputs import Inputs
+from gsn_jax.training._metrics import METRICS
 
 
 @dataclass(frozen=True, kw_only=True)
 class Run:
-    """One seed on one split. Scores are fractions, taken at the best validation epoch."""
+    """One seed on one split. Scores are fractions or errors, at the best validation epoch."""
 
     seed: int
     split: int
@@ -26,6 +29,7 @@ class Run:
     best_epoch: int  # counted from 1
     diverged: bool
     rest_ratio: float | None  # for a spring model: the median of M/ℓ(Z⁰) over edges with ℓ > 0
+    converged: bool | None  # for an equilibrium model: whether the solve behind the scores did
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -43,7 +47,8 @@ class Result:
     config: dict[str, Any]
     compile_seconds: float
     seconds_per_epoch: float
-    _logits: Callable[[dict[str, Any], Dataset], np.ndarray] = field(repr=False)
+    _inputs: Callable[[Dataset], Inputs]
+    _logits: Callable[[dict[str, Any], Inputs], np.ndarray]
 
     @property
     def params(self) -> list[Any]:
@@ -63,17 +68,19 @@ class Result:
 
     def summary(self) -> str:
         failed = [f"seed {run.seed} at epoch {run.epochs}" for run in self.runs if run.diverged]
-        count, lines = len(self.runs) - len(failed), []
+        count, lines, metric = len(self.runs) - len(failed), [], METRICS[self.metric]
         if count:
-            spread = f" ± {100 * self.test_std:.1f}" if count > 1 else ""
-            test = (
-                "no test score"
-                if math.isnan(self.test_mean)
-                else f"test {100 * self.test_mean:.1f}{spread}"
-            )
+            test = f"test {metric.show(self.test_mean)}"
+            test += f" ± {metric.show(self.test_std)}" * (count > 1)
             lines.append(
-                f"{type(self.model).__name__}, {METRIC_NAMES[self.metric]} in %: {test}, "
-                f"validation {100 * self.val_mean:.1f} ({count} run{'s' * (count > 1)})"
+                f"{type(self.model).__name__}, {metric.title}: "
+                f"{'no test score' if math.isnan(self.test_mean) else test}, "
+                f"validation {metric.show(self.val_mean)} ({count} run{'s' * (count > 1)})"
+            )
+        if short := sum(run.converged is False and not run.diverged for run in self.runs):
+            lines.append(
+                f"In {short} of {len(self.runs)} runs the solver stopped short of equilibrium, so "
+                "gradients were inexact. Raise max_steps, tol or alpha."
             )
         if failed:
             lines.append(
@@ -83,16 +90,40 @@ class Result:
         return "\n".join(lines)
 
     def predict(self, data: Dataset, *, run: int | None = None) -> np.ndarray:
-        """Each node's class number, by the given run or else the one that validated best."""
-        return self.predict_proba(data, run=run).argmax(axis=1)
+        """Each item's class number or targets, by the given run or the one that validated best.
+
+        Features are normalised as in training, but none is erased.
+        """
+        outputs = self._logits(self._variables(run), self._inputs(data))
+        if METRICS[self.metric].sign > 0:
+            return outputs.argmax(axis=1)
+        return outputs[:, 0] if outputs.shape[1] == data.labels.ndim == 1 else outputs
 
     def predict_proba(self, data: Dataset, *, run: int | None = None) -> np.ndarray:
-        """[nodes, classes]. Features are normalised as in training, but none is erased."""
+        """[items, classes]."""
+        if METRICS[self.metric].sign < 0:
+            raise ValueError("a regression has no probabilities; use predict")
+        return scipy.special.softmax(self._logits(self._variables(run), self._inputs(data)), axis=1)
+
+    def per_layer(self, data: Dataset, *, run: int | None = None) -> dict[str, np.ndarray]:
+        """`diagnostics.per_layer` of the trained model."""
+        return self._diagnose(diagnostics.per_layer, data, run)
+
+    def per_edge(self, data: Dataset, *, run: int | None = None) -> dict[str, np.ndarray]:
+        """`diagnostics.per_edge` of the trained model, in the order of `data.graph.senders`."""
+        return self._diagnose(diagnostics.per_edge, data, run)
+
+    def _diagnose(self, measure: Callable[..., Any], data: Dataset, run: int | None) -> Any:
+        x, graph, _ = self._inputs(data)
+        return jax.device_get(jax.jit(partial(measure, self.model))(self._variables(run), x, graph))
+
+    def _variables(self, run: int | None) -> dict[str, Any]:
         if run is None:
-            run = int(np.argmax([-1 if each.diverged else each.val for each in self.runs]))
+            sign = METRICS[self.metric].sign
+            run = int(np.argmax([-np.inf if r.diverged else sign * r.val for r in self.runs]))
         if self.runs[run].diverged:
             raise ValueError(f"run {run} diverged, so it cannot predict; try a lower learning rate")
-        return scipy.special.softmax(self._logits(self.variables[run], data), axis=1)
+        return self.variables[run]
 
     def __repr__(self) -> str:
         return f"<Result: {self.summary()}>"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -11,10 +12,11 @@ import optax
 
 from gsn_jax._types import Scalar
 from gsn_jax.metric import edge_lengths
-from gsn_jax.models import GSN
 from gsn_jax.models._base import Model
+from gsn_jax.models._springs import SpringModel
 from gsn_jax.training._inputs import Inputs, Trial, erase_features
 from gsn_jax.training._metrics import METRICS, masked_mean
+from gsn_jax.training._minibatches import Minibatches
 
 Loss = Callable[[jax.Array, jax.Array], jax.Array]
 
@@ -34,6 +36,7 @@ class Knobs(NamedTuple):
     model: dict[str, Any]
     lr: float
     weight_decay: float
+    layer_weight_decay: float
     epochs: int
     patience: int
 
@@ -55,6 +58,17 @@ class State(NamedTuple):
     done: jax.Array
 
 
+class Final(NamedTuple):
+    test: jax.Array
+    rest_ratios: jax.Array | None  # M/ℓ(Z⁰) on each edge; not finite where ℓ = 0
+    converged: jax.Array | None
+
+
+def _key(state: State, trial: Trial) -> jax.Array:
+    _, dropout_key = jax.random.split(jax.random.key(trial.seed))
+    return jax.random.fold_in(dropout_key, state.epoch)
+
+
 @dataclass(frozen=True)
 class Recipe:
     """The settings that shape the program."""
@@ -63,7 +77,8 @@ class Recipe:
     optimizer: optax.GradientTransformation | None
     loss: Loss
     metric: str
-    num_classes: int
+    num_outputs: int
+    minibatches: Minibatches | None = None  # for labelled graphs
 
     def start(self, trial: Trial, inputs: Inputs, knobs: Knobs) -> State:
         params_key, dropout_key = jax.random.split(jax.random.key(trial.seed))
@@ -75,7 +90,8 @@ class Recipe:
         variables.pop("intermediates", None)
         zero, inf, no = jnp.int32(0), jnp.float32(jnp.inf), jnp.bool_(False)
         optimizer = self._optimizer(knobs).init(variables["params"])
-        return State(variables, optimizer, Best(variables, -inf, inf, zero), inf, zero, no, no)
+        best = Best(variables, -METRICS[self.metric].sign * inf, inf, zero)
+        return State(variables, optimizer, best, inf, zero, no, no)
 
     def block(
         self, state: State, trial: Trial, inputs: Inputs, knobs: Knobs, count: int
@@ -97,84 +113,98 @@ class Recipe:
     def epoch(
         self, state: State, trial: Trial, inputs: Inputs, knobs: Knobs
     ) -> tuple[State, jax.Array]:
-        """One training step and one evaluation."""
-        objective = self._objective(state, trial, inputs, knobs)
-        params = state.variables["params"]
-        (loss, updated), gradient = jax.value_and_grad(objective, has_aux=True)(params)
-        updates, optimizer = self._optimizer(knobs).update(
-            gradient,
-            state.optimizer,
-            params,
-            value=loss,
-            grad=gradient,
-            value_fn=lambda p: objective(p)[0],
-        )
-        variables = {**updated, "params": optax.apply_updates(params, updates)}
+        """One training step, or one for each minibatch, and one evaluation."""
+        update = partial(self._update, knobs)
+        if self.minibatches:
+            update = partial(self.minibatches.sweep, update)
+        learner = state.variables, state.optimizer
+        (variables, optimizer), loss = update(learner, inputs, trial.train, _key(state, trial))
 
-        logits = self.logits(variables, inputs, knobs)
+        logits, metric = self.logits(variables, inputs, knobs), METRICS[self.metric]
         val_loss = self._mean_loss(logits, inputs, trial.val)
-        val = METRICS[self.metric](logits, inputs.labels, trial.val)
+        val = metric.score(logits, inputs.labels, trial.val)
         loss, val_loss, val = row = jnp.array([loss, val_loss, val], jnp.float32)
 
         epoch, best = state.epoch + 1, state.best
         first_loss = jnp.where(epoch == 1, loss, state.first_loss)
         finite = jnp.isfinite(row).all() & jnp.isfinite(logits).all()
         diverged = ~finite | (loss > _BLOW_UP * jnp.maximum(jnp.abs(first_loss), 1))
-        better = (val > best.val) | ((val == best.val) & (val_loss < best.val_loss))
+        better = (metric.sign * (val - best.val) > 0) | (
+            (val == best.val) & (val_loss < best.val_loss)
+        )
         best = optax.tree.where(better, Best(variables, val, val_loss, epoch), best)
         done = diverged | (epoch >= knobs.epochs) | (epoch - best.epoch >= knobs.patience)
         return State(variables, optimizer, best, first_loss, epoch, diverged, done), row
 
-    def finish(
-        self, variables: Any, trial: Trial, inputs: Inputs, knobs: Knobs
-    ) -> tuple[jax.Array, jax.Array | None]:
-        """The test score, and for a spring model M/ℓ(Z⁰) on each edge (NaN where ℓ = 0)."""
+    def finish(self, variables: Any, trial: Trial, inputs: Inputs, knobs: Knobs) -> Final:
         inputs = erase_features(inputs, trial)
-        test = METRICS[self.metric](
-            self.logits(variables, inputs, knobs), inputs.labels, trial.test
+
+        def score(logits: jax.Array) -> jax.Array:
+            return METRICS[self.metric].score(logits, inputs.labels, trial.test)
+
+        if not isinstance(self.model, SpringModel):
+            return Final(score(self.logits(variables, inputs, knobs)), None, None)
+        whole: Any = self._model(knobs).apply(
+            variables, *self._arguments(inputs), train=False, method="_forward"
         )
-        if not isinstance(self.model, GSN):
-            return test, None
-        springs: Any = self._model(knobs).apply(
-            variables, *self._arguments(inputs), method="springs"
-        )
-        return test, springs.rest / edge_lengths(springs.z0, inputs.graph)
+        ratios = whole.springs.rest / edge_lengths(whole.springs.z0, inputs.graph)
+        return Final(score(whole.logits), ratios, whole.springs.converged)
 
     def logits(self, variables: Any, inputs: Inputs, knobs: Knobs) -> Any:
         return self._model(knobs).apply(variables, *self._arguments(inputs), train=False)
 
     def footprint(self, state: State, trial: Trial, inputs: Inputs, knobs: Knobs) -> Any:
         """The arrays that a run holds between its forward and backward pass."""
-        objective = self._objective(state, trial, erase_features(inputs, trial), knobs)
+        inputs, key = erase_features(inputs, trial), _key(state, trial)
+        objective = self._objective(knobs, state.variables, inputs, trial.train, key)
         return state, jax.vjp(objective, state.variables["params"], has_aux=True)[1]
 
+    def _update(
+        self, knobs: Knobs, learner: Any, inputs: Inputs, mask: Any, key: jax.Array
+    ) -> tuple[Any, jax.Array]:
+        variables, optimizer = learner
+        objective = self._objective(knobs, variables, inputs, mask, key)
+        params = variables["params"]
+        (loss, updated), gradient = jax.value_and_grad(objective, has_aux=True)(params)
+        updates, optimizer = self._optimizer(knobs).update(
+            gradient,
+            optimizer,
+            params,
+            value=loss,
+            grad=gradient,
+            value_fn=lambda p: objective(p)[0],
+        )
+        return ({**updated, "params": optax.apply_updates(params, updates)}, optimizer), loss
+
     def _objective(
-        self, state: State, trial: Trial, inputs: Inputs, knobs: Knobs
+        self, knobs: Knobs, variables: Any, inputs: Inputs, mask: Any, key: jax.Array
     ) -> Callable[..., Any]:
-        _, dropout_key = jax.random.split(jax.random.key(trial.seed))
-        others = {name: value for name, value in state.variables.items() if name != "params"}
+        others = {name: value for name, value in variables.items() if name != "params"}
 
         def objective(params: Any) -> tuple[jax.Array, Any]:
             logits, updated = self._model(knobs).apply(
                 {**others, "params": params},
                 *self._arguments(inputs),
                 train=True,
-                rngs={"dropout": jax.random.fold_in(dropout_key, state.epoch)},
+                rngs={"dropout": key},
                 mutable=list(others),
             )
-            return self._mean_loss(logits, inputs, trial.train), updated
+            return self._mean_loss(logits, inputs, mask), updated
 
         return objective
 
     def _mean_loss(self, logits: jax.Array, inputs: Inputs, mask: Any) -> jax.Array:
-        expected = (len(mask), self.num_classes)
+        expected, item = (len(mask), self.num_outputs), "graph" if self.minibatches else "node"
         if (shape := getattr(logits, "shape", type(logits).__name__)) != expected:
-            raise ValueError(f"the model must return logits of shape {expected}, but gave {shape}")
+            hint = "; gsn.pool gives a row per graph" if self.minibatches else ""
+            raise ValueError(
+                f"the model must return logits of shape {expected}, but gave {shape}{hint}"
+            )
         losses = self.loss(logits, inputs.labels)
         if jnp.shape(losses) != mask.shape:
             raise ValueError(
-                f"loss must return one value per node, {mask.shape}, but gave {jnp.shape(losses)}; "
-                "fit takes the mean over each split"
+                f"loss must return one value per {item}, {mask.shape}, but gave "
+                f"{jnp.shape(losses)}; fit takes the mean over each split"
             )
         return masked_mean(losses, mask)
 
@@ -186,6 +216,10 @@ class Recipe:
         return x, graph if isinstance(self.model, Model) else graph._replace(nodes=x)
 
     def _optimizer(self, knobs: Knobs) -> optax.GradientTransformationExtraArgs:
-        return optax.with_extra_args_support(
-            self.optimizer or adam_l2(knobs.lr, knobs.weight_decay)
+        if self.optimizer:
+            return optax.with_extra_args_support(self.optimizer)
+        further = optax.add_decayed_weights(
+            knobs.layer_weight_decay - knobs.weight_decay,
+            mask=lambda params: {name: name == "layers" for name in params},
         )
+        return optax.chain(further, adam_l2(knobs.lr, knobs.weight_decay))
