@@ -1,8 +1,11 @@
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
+from PIL import Image
 
 import gsn_jax as gsn
+
+pytestmark = pytest.mark.quick_compile
 
 PATH = gsn.make_graph([0, 1], [1, 2])
 
@@ -22,3 +25,42 @@ def test_what_cannot_be_drawn_is_named():
         gsn.plots.spring_network(np.full((3, 2), np.nan), PATH, 1.0)
     with pytest.raises(ValueError, match="labels must be 3 class numbers"):
         gsn.plots.spring_network(np.eye(3), PATH, 1.0, labels=["a", "b", "a"])
+
+
+def test_the_animation_ends_where_the_steps_do(tmp_path):
+    ax, edge = Figure().subplots(), gsn.make_graph([0], [1])
+    animation = gsn.plots.relaxation(
+        [[0.0], [4]], edge, 1.0, alpha=0, steps=1, step_size=0.5, ax=ax
+    )
+    animation.save(tmp_path / "springs.gif", writer="pillow")
+    with Image.open(tmp_path / "springs.gif") as image:
+        assert image.n_frames == 2
+    drawn = ax.collections[1].get_offsets()[:, 0]
+    np.testing.assert_allclose(drawn * np.sqrt(2), [1.292893, 2.707107], rtol=1e-5)
+
+
+def test_depth_curves_keep_names_as_text():
+    ax, name = Figure().subplots(), r"_my $\frac$ model"
+    curves = {name: {"layer": [1, 2], "tpsd": [1e3, 1.0]}}
+    assert gsn.plots.depth_curves(curves, "tpsd", ax=ax) is ax
+    ax.figure.draw_without_rendering()
+    assert ax.lines[0].get_xydata().tolist() == [[1, 1e3], [2, 1]]
+    assert (ax.get_legend().get_texts()[0].get_text(), ax.get_yscale()) == (name, "log")
+    with pytest.raises(ValueError, match="under names"):
+        gsn.plots.depth_curves(curves[name])
+
+
+def test_training_curves_draw_each_run():
+    result = gsn.fit(gsn.models.MLP(hidden=4), gsn.datasets.block_model(30), runs=2, epochs=5)
+    ax = gsn.plots.training_curves(result, ax=Figure().subplots())
+    for line, run in zip(ax.lines, result.runs, strict=True):
+        marked = line.get_xydata()[line.get_markevery()]
+        np.testing.assert_allclose(marked, [[run.best_epoch, 100 * run.val]], rtol=1e-6)
+
+
+def test_attention_is_split_by_whether_an_edge_joins_one_class():
+    graph, attention = gsn.make_graph([0, 1, 2], [1, 2, 3]), np.tile([0.9, -0.5, 5], 2)
+    ax = gsn.plots.attention_histogram(
+        attention, graph, [0, 0, 1, -1], bins=2, ax=Figure().subplots()
+    )
+    assert [bars.get_data().values.tolist() for bars in ax.patches] == [[0, 1], [1, 0]]

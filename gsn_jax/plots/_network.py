@@ -1,0 +1,130 @@
+"""The graph, drawn as springs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import matplotlib.pyplot as plt
+import numpy as np
+from matplotlib.animation import FuncAnimation
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from numpy.typing import ArrayLike
+
+from gsn_jax._checks import check_range
+from gsn_jax._types import Edges, Graph, Nodes
+from gsn_jax.diagnostics import strain
+from gsn_jax.energy import gsn_energy
+from gsn_jax.ops._edges import degree_scale, edge_weights
+from gsn_jax.ops._inputs import node_array
+from gsn_jax.propagation import gsn_step
+
+
+def spring_network(
+    z: Nodes,
+    graph: Graph,
+    rest: Edges,
+    *,
+    labels: ArrayLike | None = None,
+    colorbar: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the nodes on z's first two principal axes, and colour each spring by its strain.
+
+    The strain is `diagnostics.strain`, at full width. `labels` are class numbers, and a node with
+    −1 is grey.
+    """
+    return _draw([z], graph, rest, labels, colorbar, ax)[0]
+
+
+def relaxation(
+    z0: Nodes,
+    graph: Graph,
+    rest: Edges,
+    *,
+    steps: int = 30,
+    step_size: float = 0.1,
+    labels: ArrayLike | None = None,
+    colorbar: bool = True,
+    ax: Axes | None = None,
+    **energy: Any,
+) -> FuncAnimation:
+    """Animate `gsn_step` from Z⁰, drawing D̃^-½ Z. Further keywords are `gsn_energy`'s.
+
+    This returns the animation, not the Axes: keep it, or `.save("springs.gif")`.
+    """
+    check_range("steps", steps, 1)
+    start, _ = node_array("z0", z0, graph)
+
+    def advance(z: jax.Array, _: None) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
+        moved = gsn_step(z, start, graph, rest, step_size=step_size, **energy)
+        return moved, (z, gsn_energy(z, start, graph, rest, **energy))
+
+    frames, energies = jax.lax.scan(advance, start, length=steps + 1)[1]
+    weights = edge_weights(graph, start.dtype)
+    scale = degree_scale(weights, graph, len(start), energy.get("renormalize", True))
+    ax, show = _draw([scale * z for z in frames], graph, rest, labels, colorbar, ax)
+
+    def update(k: int) -> Any:
+        show(k)
+        return [ax.set_title(f"step {k}: energy {energies[k]:.4g}")]
+
+    figure: Any = ax.get_figure(root=True)
+    return FuncAnimation(figure, update, frames=steps + 1, interval=100)
+
+
+def class_numbers(labels: ArrayLike, num_nodes: int) -> np.ndarray:
+    classes = np.asarray(labels)
+    if classes.shape != (num_nodes,) or classes.dtype.kind not in "iu":
+        raise ValueError(
+            f"labels must be {num_nodes} class numbers, but are {classes.dtype} {classes.shape}"
+        )
+    return classes
+
+
+def _draw(
+    frames: list[Nodes],
+    graph: Graph,
+    rest: Edges,
+    labels: ArrayLike | None,
+    colorbar: bool,
+    ax: Axes | None,
+) -> tuple[Axes, Callable[[int], None]]:
+    """Draw the first frame, on axes that hold them all. Also returns a way to show another."""
+    strains = [np.asarray(strain(z, graph, rest), float) for z in frames]
+    points = _in_a_plane(np.asarray(frames, float))
+    n = points.shape[1]
+    classes = np.full(n, -1) if labels is None else class_numbers(labels, n)
+    palette = plt.get_cmap("Dark2" if classes.max(initial=0) < 7 else "tab20")
+    colours = np.where(classes[:, None] < 0, (0.6, 0.6, 0.6, 1), palette(classes % palette.N))
+
+    ax = ax or plt.subplots(layout="constrained")[1]
+    springs = LineCollection([], cmap="coolwarm", clim=(-1, 1), linewidths=0.6)
+    ax.add_collection(springs, autolim=False)
+    x, y = points[0].T
+    nodes = ax.scatter(x, y, s=22, c=colours, edgecolors="white", linewidths=0.4, zorder=3)
+    ends = np.stack([graph.senders, graph.receivers], axis=1)
+
+    def show(k: int) -> None:
+        springs.set_segments(list(points[k][ends]))
+        springs.set_array(strains[k])
+        nodes.set_offsets(points[k])
+
+    show(0)
+    ax.update_datalim(points.reshape(-1, 2))
+    ax.autoscale_view()
+    ax.set(xticks=[], yticks=[])
+    ax.set_aspect("equal", adjustable="datalim")
+    if colorbar:
+        ax.figure.colorbar(springs, ax=ax, label="strain: −1 pushes, +1 pulls")
+    return ax, show
+
+
+def _in_a_plane(points: np.ndarray) -> np.ndarray:
+    """[frames, nodes, width] -> [frames, nodes, 2], on the last frame's principal axes."""
+    if not np.isfinite(points).all():
+        raise ValueError("z holds NaN or inf, which cannot be drawn")
+    if points.shape[2] > 2:
+        points = points - points[-1].mean(axis=0)
+        points = points @ np.linalg.svd(points[-1], full_matrices=False).Vh[:2].T
+    return np.pad(points, ((0, 0), (0, 0), (0, 2 - points.shape[2])))
