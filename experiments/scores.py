@@ -20,7 +20,7 @@ def main() -> None:
             (gsn.models.GCN(), {}),
             (gsn.models.MLP(), {}),
         ]
-        results = [gsn.fit(model, data, **options | {"runs": runs}) for model, options in setups]
+        results = [gsn.fit(model, data, runs=runs, **options) for model, options in setups]
         ratios = np.array([run.rest_ratio for run in results[0].runs])
         first, *others = (f"{100 * r.test_mean:.1f} ± {100 * r.test_std:.1f}" for r in results)
         cells = [name, runs, first, f"{ratios.min():.2g}–{ratios.max():.2g}", *others]
