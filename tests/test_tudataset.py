@@ -52,6 +52,8 @@ def test_a_set_is_read_graph_by_graph(folder):
         lambda text: text.replace(", ", ";").replace("\n", "\n;\n"),
         lambda text: "# a note\n\n" + text.replace(", ", "\t").strip(),
         lambda text: text.replace(", ", "  "),
+        lambda text: "My molecules; a title\n\nfrom, to\n" + text.replace("-", "−"),
+        lambda text: "".join(f",{line},\n" for line in text.splitlines()),
         lambda text: "".join(f'"{line}"\n'.replace(", ", '","') for line in text.splitlines()),
     ],
 )
@@ -78,8 +80,10 @@ def test_with_only_graph_attributes_it_is_a_regression_on_constant_features(fold
     [
         ({"A": "0, 2\n"}, "edge 1 points to node 0, but the nodes are numbered from 1 to 6"),
         ({"A": "1, 3\n1, 2\n", "edge_labels": None}, "edge 2 joins graph 1 to graph 2"),
-        ({"A": "from, to\n1, 3\n"}, "line 1 of Toy_A.txt is 'from, to'"),
-        ({"A": "1, 3\n2\n"}, "line 2 of Toy_A.txt has 1 values"),
+        ({"A": "1, 3\nfrom, to\n"}, "line 2 of Toy_A.txt is 'from, to'"),
+        ({"node_attributes": "1,,2\n,1,2\n" * 3}, r"line 2 .* in columns \[2, 3\]"),
+        ({"A": "1, 3\n2\n3, 1\n"}, "line 2 of Toy_A.txt has values in columns"),
+        ({"A": ""}, "Toy_A.txt holds no number"),
         ({"graph_indicator": None}, "_graph_indicator.txt is missing"),
         ({"graph_indicator": "1\n2\n1\n2\n2\n4\n"}, "with no gap"),
         ({"graph_labels": "1\n0\n"}, "has 2 rows, but needs 3"),

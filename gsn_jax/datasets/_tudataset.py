@@ -1,6 +1,5 @@
 """The TUDataset text format for many small graphs (Morris et al. 2020), in a folder or a zip."""
 
-import io
 import zipfile
 import zlib
 from collections.abc import Mapping
@@ -11,6 +10,7 @@ import numpy as np
 
 from gsn_jax.datasets._dataset import Dataset
 from gsn_jax.datasets._labels import cross_validation, number_classes
+from gsn_jax.datasets._numbers import read_numbers
 from gsn_jax.graph import make_graph
 
 PARTS = (
@@ -31,11 +31,11 @@ def read_tudataset(path: Path) -> Dataset:
     """`path` is any file of the set, or a zip."""
     try:
         name, files = _files(path)
-        return _dataset(name, {part: _table(*file) for part, file in files.items()})
+        return _dataset(name, {part: read_numbers(*file) for part, file in files.items()})
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise ValueError(f"{path} is not a whole zip file; delete it and fetch it again") from error
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from error
+        raise ValueError(f"{path.parent if name_and_part(path) else path}: {error}") from error
 
 
 def name_and_part(file: PurePath) -> tuple[str, str] | None:
@@ -65,32 +65,6 @@ def _files(path: Path) -> tuple[str, dict[str, tuple[str, bytes]]]:
         listed = " and ".join(sorted(sets)) or "no NAME_A.txt"
         raise ValueError(f"it holds {listed}; give one set in the TUDataset format")
     return sets.popitem()
-
-
-def _table(name: str, content: bytes) -> np.ndarray:
-    """Rows of numbers. Beside semicolons or tabs a comma may be a decimal one, so it is refused."""
-    try:
-        text = content.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{name} is not UTF-8 text; save it as that") from error
-    separator = next((mark for mark in ";\t," if mark in text.replace(",\t", ",")), " ")
-    lines = io.StringIO(text.replace('"', " "), newline=None)
-    rows: list[list[float]] = []
-    for number, line in enumerate(lines, 1):
-        if not (cells := line.partition("#")[0].replace(separator, " ").split()):
-            continue
-        try:
-            rows.append([float(cell) for cell in cells])
-        except ValueError as error:
-            raise ValueError(
-                f"line {number} of {name} is {line.strip()[:40]!r}, but the format has only "
-                "numbers, with decimal points and no header"
-            ) from error
-        if len(cells) != len(rows[0]):
-            raise ValueError(
-                f"line {number} of {name} has {len(cells)} values, but the first has {len(rows[0])}"
-            )
-    return np.array(rows) if rows else np.zeros((0, 2))
 
 
 def _dataset(name: str, tables: Mapping[str, np.ndarray]) -> Dataset:
