@@ -16,6 +16,8 @@ from gsn_jax.ops._solvers import conjugate_gradients, minimise
 
 __all__ = ["Equilibrium", "solve_equilibrium"]
 
+_LINEAR_STEPS = 10_000
+
 
 class Equilibrium(NamedTuple):
     z: jax.Array
@@ -58,7 +60,7 @@ def solve_equilibrium(
     if tol is None:
         tol = 1e-10 if z0.dtype == jnp.float64 else 1e-5
     check_range("tol", tol, 0)
-    check_range("max_steps", max_steps, 0)
+    check_range("max_steps", max_steps, 0, 2**31 - 1)
     graphs = Segments.of_nodes(graph, len(z0))
     energies = partial(
         gsn_energy,
@@ -83,7 +85,9 @@ def solve_equilibrium(
         return z, jnp.stack([jnp.where(force == 0, 0, force / size), steps, force <= target])
 
     def solve_linear(hessian: Callable[[jax.Array], jax.Array], b: jax.Array) -> jax.Array:
-        solver = partial(conjugate_gradients, graphs=graphs, tol=tol, max_steps=max_steps)
+        # A start near the equilibrium spares the descent its steps, but not this solve.
+        budget = jnp.maximum(max_steps, _LINEAR_STEPS)
+        solver = partial(conjugate_gradients, graphs=graphs, tol=tol, max_steps=budget)
         return jax.lax.custom_linear_solve(hessian, b, solver, symmetric=True)
 
     gradient = jax.grad(lambda z: energies(z).sum())

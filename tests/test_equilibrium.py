@@ -155,7 +155,8 @@ def test_one_bad_graph_does_not_spoil_its_batch_mates(float64, layout, fault):
     good, bad = random_problem(3), random_problem(4)
     if fault == "nan":
         bad.z0[2, 0] = np.nan
-    bad.stiffness *= 1e12
+    else:
+        bad.stiffness *= 1e12
 
     @jax.jit
     def run(z0, graph, rest, stiffness):
@@ -205,3 +206,11 @@ def test_on_cora_it_needs_under_half_the_gradients_of_plain_steps(benchmarks):
         z, before = step(z, z0, graph, rest), z
     assert end.converged
     assert np.linalg.norm(z - before) / np.linalg.norm(z0) > 1e-4 * first
+
+
+def test_a_start_at_equilibrium_still_gets_its_whole_linear_solve():
+    path = gsn.make_graph(range(199), range(1, 200))
+    z0 = np.sqrt(column([2, *[3] * 198, 2]))  # P̃ leaves it as it is
+    slope = jax.grad(lambda z0: solve(z0, path, 0.0, alpha=0.01, max_steps=10).z[100, 0])(z0)
+    expected = 0.01 * np.linalg.inv(np.eye(200) - 0.99 * reference.propagation(path))[100]
+    np.testing.assert_allclose(slope[:, 0], expected, atol=1e-5)

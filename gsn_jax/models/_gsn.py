@@ -55,7 +55,7 @@ class GSNEquilibrium(SpringModel, kw_only=True):
     scaled_rest: ScaledRest = True
     attention_shift: Shift = 0.5
     tol: Annotated[float, Setting("residual at which the solver stops", 0, traced=True)] = 1e-3
-    max_steps: Annotated[int, Setting("most steps of the solver", 1)] = 200
+    max_steps: Annotated[int, Setting("most steps of the solver", 1, 2**31 - 1)] = 200
 
     def _relax(self, start: Springs, graph: Graph, law: dict[str, Any], train: bool) -> Any:
         end = solve_equilibrium(
