@@ -2,6 +2,8 @@
 
 import warnings
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -42,6 +44,9 @@ def check_potential(potential: Potential) -> bool:
     >>> check_potential(huber)
     True
     """
+    if hasattr(potential, "init_with_output"):  # a Flax module, checked as it starts out
+        module: Any = potential
+        potential = partial(module.apply, module.init(jax.random.key(0), jnp.ones(3), jnp.ones(3)))
     places = {
         "zero length": ([0.0, 0.0, 0.0], [0.0, 0.5, 2.0]),
         "the rest length": ([0.5, 1.0, 2.0], [0.5, 1.0, 2.0]),

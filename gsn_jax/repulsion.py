@@ -11,6 +11,7 @@ import scipy.sparse.linalg
 from gsn_jax._checks import check_range
 from gsn_jax._types import Graph, Nodes, Scalar
 from gsn_jax.graph import prepare
+from gsn_jax.graph._batches import real_graphs
 from gsn_jax.normalization import tpsd
 from gsn_jax.ops._edges import degrees, edge_weights, pair_shares, squared_lengths
 from gsn_jax.ops._inputs import anchor_array, node_array
@@ -27,6 +28,8 @@ def non_edge_distance(z: Nodes, graph: Graph, *, per_graph: bool = False) -> jax
     z, _ = node_array("z", z, graph)
     joined = pair_shares(graph, z.dtype) * squared_lengths(z, graph)
     totals = tpsd(z, graph, per_graph=True) / 2 - Segments.of_edges(graph).sum(joined)
+    if (real := real_graphs(graph)) is not None:
+        totals = jnp.where(real, totals, 0)  # padding can be far larger than any real graph
     return totals if per_graph else totals.sum()
 
 

@@ -99,3 +99,7 @@ def test_a_result_diagnoses_the_features_that_it_trained_on():
     assert result.per_layer(data)["tpsd"][0] == pytest.approx(reference.tpsd(z0), rel=1e-4)
     with pytest.raises(TypeError, match="GCNII has no springs"):
         result.per_edge(data)
+
+
+def test_sgc_is_measured_on_its_features():
+    assert per_layer(SGC())[1]["tpsd"][0] == pytest.approx(reference.tpsd(X), rel=1e-5)

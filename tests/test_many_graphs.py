@@ -58,6 +58,7 @@ def test_minibatches_are_jraphs_padded_batches_in_few_shapes(batch_size):
         shapes.add(shape := (len(batch.nodes), len(batch.senders), len(batch.n_node)))
         expected = jraph.pad_with_graphs(jraph.batch_np([GRAPHS[k] for k in real]), *shape)
         expected.globals["is_real"] = jraph.get_graph_padding_mask(expected)
+        expected.edges["weight"][:] = 1  # padding copies a real entry's data
         jax.tree.map(np.testing.assert_array_equal, batch, expected)
     assert seen == list(order)
     assert len(shapes) == (1 if batch_size == 100 else 2)
@@ -167,3 +168,18 @@ def test_faults_of_a_graph_task_are_named():
         dataclasses.replace(labelled(labels), graph=WHOLE._replace(senders=WHOLE.senders[::-1]))
     with pytest.raises(ValueError, match="missing_features is for labelled nodes"):
         gsn.fit(MLP(), labelled(labels), missing_features=0.5)
+
+
+def test_padding_feels_no_repulsion():
+    _, batch = next(gsn.padded_batches(WHOLE, 4, order=[5]))
+    z = np.random.default_rng(0).normal(size=batch.nodes.shape)
+    alone = gsn.non_edge_distance(z[: len(GRAPHS[5].nodes)], GRAPHS[5])
+    assert gsn.non_edge_distance(z, batch) == pytest.approx(float(alone), rel=1e-5)
+
+
+@pytest.mark.parametrize("stored", [np.arange(60) % 2, {"name": np.array(["a", "b"] * 30)}])
+def test_labels_or_text_in_the_globals_are_no_obstacle(stored):
+    data = labelled(np.arange(60) % 2)
+    with_globals = dataclasses.replace(data, graph=WHOLE._replace(globals=stored))
+    a, b = (gsn.fit(MLP(depth=1), d, runs=1, epochs=2, batch_size=60) for d in (data, with_globals))
+    assert a.runs == b.runs

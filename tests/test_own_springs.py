@@ -73,7 +73,13 @@ def test_every_learnable_part_gets_its_true_gradient(float64, kind):
 def test_fit_trains_the_users_parts():
     data = gsn.datasets.block_model(15, degree=4, homophily=0.4, num_features=6)
     data = gsn.datasets.Dataset(**vars(data) | {"graph": BONDED})
-    model = GSN(hidden=4, depth=2, **OWN)
+
+    class FromNodes(FromBonds):
+        def __call__(self, z0, graph, train):
+            return super().__call__(z0, graph, train) * gsn.edge_lengths(graph.nodes, graph)
+
+    assert gsn.check_potential(Power())
+    model = GSN(hidden=4, depth=2, **OWN | {"metric": FromNodes()})
     params = gsn.fit(model, data, runs=2, epochs=3, weight_decay=0).params[0]
     assert params["potential"]["p"] != 0
     assert params["stiffness"]["Dense_0"]["bias"] != 0

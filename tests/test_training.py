@@ -278,6 +278,7 @@ def test_texas_has_five_outputs_even_where_training_lacks_a_class(benchmarks):
         (PLAIN, DATA, {"batch_size": 8}, "batch_size is for labelled graphs"),
         (MLP(pooling="max"), DATA, {}, "pooling is for labelled graphs"),
         (GSN(repulsion=0.1), DATA, {}, "no minimum; on this graph .* below 0.0"),
+        (GSN(repulsion=0.1, potential=gsn.potentials.hooke), DATA, {}, "no minimum"),
         (Table(2), DATA, {}, r"logits of shape \(90, 3\), but gave \(90, 2\)"),
         (PLAIN, dataclasses.replace(DATA, val_masks=DATA.val_masks * 0), {}, "no labelled valid"),
     ],
@@ -290,3 +291,16 @@ def test_fit_names_the_fault(model, data, options, message):
 def test_prediction_needs_the_features_of_training():
     with pytest.raises(ValueError, match="trained on 16 features, but this data has 4"):
         gsn.fit(PLAIN, DATA, epochs=1).predict(gsn.datasets.block_model(30, num_features=4))
+
+
+def test_batch_norm_trains_in_float64(float64):
+    result = gsn.fit(MLP(hidden=4, norm="batch"), DATA, epochs=30)
+    losses = result.history[0]["train_loss"]
+    assert losses[-1] < 0.8 * losses[0]
+
+
+def test_a_loss_that_is_infinite_on_unlabelled_nodes_does_no_harm():
+    targets = np.append(np.nan, 1 + np.abs(DATA.graph.nodes[1:, 0]))
+    data = dataclasses.replace(DATA, labels=targets, metric="mae")
+    result = gsn.fit(PLAIN, data, epochs=3, loss=lambda out, y: (jnp.abs(out - y) / y)[:, 0])
+    assert not result.runs[0].diverged

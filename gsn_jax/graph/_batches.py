@@ -21,7 +21,7 @@ def padded_batches(
 
     `order` lists the graphs to take; shuffle it for training. Each item is `(ids, batch)`. The
     batch has `batch_size + 1` graphs, padded as jraph pads them, and `ids` gives each one's number,
-    or −1 for padding. Its `globals` gain `"is_real"`, which the models' batch norm heeds.
+    or −1 for padding. Its `globals` gain `"is_real"`, which batch norm and repulsion heed.
     """
     count = len(graphs.n_node)
     ids = np.arange(count) if order is None else np.asarray(order)
@@ -35,6 +35,13 @@ def padded_batches(
         chosen = ids[first : first + batch_size]
         chosen = np.pad(chosen, (0, batch_size + 1 - len(chosen)), constant_values=-1)
         yield chosen, _take_graphs(graphs, chosen, buckets[smallest_fit(graphs, chosen, buckets)])
+
+
+def real_graphs(graph: jraph.GraphsTuple) -> jax.Array | None:
+    """Which graphs of a minibatch are not padding, if it says."""
+    if isinstance(graph.globals, Mapping) and "is_real" in graph.globals:
+        return jnp.asarray(graph.globals["is_real"])
+    return None
 
 
 def size_buckets(graphs: jraph.GraphsTuple, batch_size: int) -> tuple[Bucket, ...]:
@@ -73,7 +80,9 @@ def take_graphs(graphs: jraph.GraphsTuple, ids: Any, bucket: Bucket) -> jraph.Gr
     )
     return jraph.GraphsTuple(
         nodes=take(graphs.nodes, nodes, is_node),
-        edges=take(graphs.edges, entries, is_entry),
+        # Padding entries are loops, which count for nothing. A user's metric may divide by their
+        # data, so they hold a copy of the first entry's.
+        edges=jax.tree.map(lambda x: x[jnp.where(is_entry, entries, 0)], graphs.edges),
         senders=senders,
         receivers=receivers,
         globals={**take(graphs.globals or {}, ids, ids >= 0), "is_real": ids >= 0},

@@ -1,6 +1,6 @@
 """The parts that the models are made of."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, Literal, TypeAlias
 
 import flax.linen as nn
@@ -9,6 +9,7 @@ import jax.numpy as jnp
 
 from gsn_jax._checks import is_zero
 from gsn_jax._types import Graph, Scalar
+from gsn_jax.graph._batches import real_graphs
 from gsn_jax.graph._sparse import SparseFeatures
 from gsn_jax.normalization import pair_norm
 from gsn_jax.ops._primitives import sparse_dot
@@ -114,9 +115,9 @@ class Norm(nn.Module):
             return nn.LayerNorm(name="layer")(x)
         if self.kind != "batch":
             return PairNorm(self.kind, self.scale)(x, graph)
-        real = None
-        if isinstance(graph.globals, Mapping) and "is_real" in graph.globals:
-            real = Segments.of_nodes(graph, len(x)).column(jnp.asarray(graph.globals["is_real"]))
+        real = real_graphs(graph)
+        if real is not None:
+            real = Segments.of_nodes(graph, len(x)).column(real)
         norm = nn.BatchNorm(use_running_average=not train, momentum=0.9, name="batch")
         return norm(x, mask=real)
 

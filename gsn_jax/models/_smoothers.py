@@ -44,7 +44,8 @@ class SGC(Model, kw_only=True):
             return self._repeat(layer, self._record(norm(z)), jnp.arange(self.depth))
 
         classify = Linear(self._outputs(), use_bias=False, name="classify")
-        if self.norm == "none" and is_zero(self.dropout):
+        diagnosed = self.is_mutable_collection("intermediates")
+        if self.norm == "none" and is_zero(self.dropout) and not diagnosed:
             logits = smooth(classify(x))  # the same product, in the cheaper order
         else:
             logits = classify(Dropout(self.dropout)(smooth(densify(x)), train))

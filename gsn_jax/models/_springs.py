@@ -13,6 +13,7 @@ import jax.numpy as jnp
 from gsn_jax._settings import Setting
 from gsn_jax._types import Edges, Graph, Potential
 from gsn_jax.energy import gsn_energy
+from gsn_jax.graph._sparse import densify
 from gsn_jax.metric import edge_lengths, rest_lengths_from_scores
 from gsn_jax.models._attention import Scores
 from gsn_jax.models._base import Alpha, DropoutRate, Hidden, Model, Pass
@@ -86,6 +87,8 @@ class SpringModel(Model, kw_only=True):
 
     @nn.compact
     def _forward(self, x: Features, graph: Graph, train: bool) -> Pass:
+        if graph.nodes is None and (self.metric or self.stiffness):
+            graph = graph._replace(nodes=densify(x))  # `fit` passes the features apart
         embed = Linear(self.hidden, "sym" if self.embedding == "gcn" else None, name="embed")
         z0 = embed(Dropout(self.input_dropout)(x, train), graph)
         if self.embedding == "mlp":

@@ -28,7 +28,9 @@ class _Stack(Model, kw_only=True):
     input_dropout: Annotated[float | None, Setting("dropout rate of the features", 0, 1, "[)")] = (
         None  # as `dropout`
     )
-    residual: Annotated[bool, Setting("add each hidden layer's input to its output")] = False
+    residual: Annotated[
+        bool, Setting("add each middle layer's input to its output; for depth 3 or more")
+    ] = False
     learned_skip: Annotated[
         bool, Setting("add a linear map of each layer's input, before the norm")
     ] = False

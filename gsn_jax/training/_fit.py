@@ -16,6 +16,7 @@ from gsn_jax.datasets import Dataset
 from gsn_jax.graph._batches import size_buckets
 from gsn_jax.models._base import Model
 from gsn_jax.models._springs import SpringModel
+from gsn_jax.potentials import hooke
 from gsn_jax.repulsion import max_repulsion
 from gsn_jax.training._inputs import Inputs, make_inputs, make_trial
 from gsn_jax.training._loop import Loop, Outcome, Progress, group_size, programs_for
@@ -168,19 +169,21 @@ def _fitted_to(model: Model, data: Dataset) -> Model:
         raise ValueError("pooling is for labelled graphs, but this data labels nodes")
     if data.level == "graph" and model.pooling == "none":
         model = model.clone(pooling="sum")
-    if (
-        isinstance(model, SpringModel)
-        and model.repulsion
-        and not (model.potential or model.stiffness)
-    ):
-        if model.alpha == 0:
-            raise ValueError("repulsion needs an alpha above 0, to hold the nodes in place")
-        if model.repulsion >= (bound := max_repulsion(data.graph, alpha=model.alpha)):
-            raise ValueError(
-                f"repulsion {model.repulsion:g} leaves the energy with no minimum; on this graph "
-                f"and with alpha {model.alpha:g} it must be below {bound:.3g}"
-            )
+    if isinstance(model, SpringModel) and model.repulsion:
+        _check_repulsion(model, data)
     return model.clone(num_outputs=data.num_outputs)
+
+
+def _check_repulsion(model: SpringModel, data: Dataset) -> None:
+    if model.potential not in (None, hooke) or model.stiffness is not None:
+        return  # the bound is known for Hooke's law only
+    if model.alpha == 0:
+        raise ValueError("repulsion needs an alpha above 0, to hold the nodes in place")
+    if model.repulsion >= (bound := max_repulsion(data.graph, alpha=model.alpha)):
+        raise ValueError(
+            f"repulsion {model.repulsion:g} leaves the energy with no minimum; on this graph "
+            f"and with alpha {model.alpha:g} it must be below {bound:.3g}"
+        )
 
 
 def _record(seed: int, split: int, outcome: Outcome, final: Final) -> Run:

@@ -1,6 +1,7 @@
 """From a Dataset to the arrays that a compiled program takes."""
 
-from typing import NamedTuple
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 import jax
@@ -51,8 +52,16 @@ def make_inputs(model: nn.Module, data: Dataset, normalize_features: bool) -> In
         labels = np.nan_to_num(data.labels).reshape(len(data.labels), -1)
     else:
         labels = np.maximum(data.labels, 0)
-    graph = prepare(data.graph)._replace(nodes=None)
+    graph = prepare(data.graph)
+    graph = graph._replace(nodes=None, edges=_numeric(graph.edges), globals=_numeric(graph.globals))
+    if isinstance(model, Model) and not isinstance(graph.globals, Mapping):
+        graph = graph._replace(globals=None)  # often the labels, and no shipped model reads it
     return jax.device_put(Inputs(features, graph, jnp.asarray(labels)))
+
+
+def _numeric(tree: Any) -> Any:
+    """A device cannot hold text, such as the names of molecules."""
+    return jax.tree.map(lambda x: None if np.asarray(x).dtype.kind in "OSU" else x, tree)
 
 
 def make_trial(data: Dataset, split: int, seed: int, missing_features: float) -> Trial:

@@ -174,7 +174,9 @@ class Recipe:
             grad=gradient,
             value_fn=lambda p: objective(p)[0],
         )
-        return ({**updated, "params": optax.apply_updates(params, updates)}, optimizer), loss
+        updated = {**updated, "params": optax.apply_updates(params, updates)}
+        # Flax starts batch statistics in float32, whatever the data's precision.
+        return (optax.tree.cast_like(updated, variables), optimizer), loss
 
     def _objective(
         self, knobs: Knobs, variables: Any, inputs: Inputs, mask: Any, key: jax.Array
@@ -200,6 +202,8 @@ class Recipe:
             raise ValueError(
                 f"the model must return logits of shape {expected}, but gave {shape}{hint}"
             )
+        # Outside the mask a loss may be infinite, and 0 · inf would reach the gradient.
+        logits = jnp.where(mask[:, None], logits, jax.lax.stop_gradient(logits))
         losses = self.loss(logits, inputs.labels)
         if jnp.shape(losses) != mask.shape:
             raise ValueError(
