@@ -64,3 +64,9 @@ def test_attention_is_split_by_whether_an_edge_joins_one_class():
         attention, graph, [0, 0, 1, -1], bins=2, ax=Figure().subplots()
     )
     assert [bars.get_data().values.tolist() for bars in ax.patches] == [[0, 1], [1, 0]]
+
+
+def test_attention_that_is_all_but_constant():
+    attention = np.float32([1, 1 - 6e-8, 1, 1 - 6e-8])
+    ax = gsn.plots.attention_histogram(attention, PATH, [0, 0, 1], ax=Figure().subplots())
+    assert [bars.get_data().values.sum() for bars in ax.patches] == [1, 1]

@@ -64,7 +64,8 @@ def test_other_ways_to_save_it(folder, rewrite):
 def test_a_zip_or_any_one_file_stands_for_the_set(folder, tmp_path):
     clean = vars(load(folder()))
     archive = shutil.make_archive(tmp_path / "toy", "zip", tmp_path, "set")
-    for path in (archive, tmp_path / "set" / "Toy_node_labels.txt"):
+    shutil.copytree(tmp_path / "set", tmp_path / "raw")  # as PyTorch Geometric keeps it
+    for path in (archive, tmp_path, tmp_path / "set" / "Toy_node_labels.txt"):
         np.testing.assert_equal(vars(load(path)), clean)
 
 

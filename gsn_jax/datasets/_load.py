@@ -70,8 +70,9 @@ def _read_counted(expected: tuple[int, int, int], path: Path) -> Dataset:
 
 def _read(path: Path) -> Dataset:
     if path.is_dir():
-        patterns = "ind.*.graph", "*.npz", "*.zip", "*_[Aa].txt"
+        patterns = "ind.*.graph", "*.npz", "*_[Aa].txt", "raw/*_[Aa].txt"
         choices = sorted(file for pattern in patterns for file in path.glob(pattern))
+        choices = choices or sorted(path.glob("*.zip"))
         if len(choices) != 1:
             listed = ", ".join(choice.name for choice in choices) or "no data set"
             raise ValueError(f"the folder {path} holds {listed}; give the path of one file")

@@ -74,12 +74,16 @@ def attention_histogram(
     attention: Edges, graph: Graph, labels: ArrayLike, *, bins: int = 40, ax: Axes | None = None
 ) -> Axes:
     """Attention on edges within a class and between classes. Unlabelled ends are left out."""
-    values = np.asarray(edge_array("attention", attention, graph, np.float32))
+    values = np.asarray(edge_array("attention", attention, graph, np.float32), float)
     classes = class_numbers(labels, int(np.sum(graph.n_node)))
     senders, receivers = np.asarray(graph.senders), np.asarray(graph.receivers)
     known = (np.minimum(classes[senders], classes[receivers]) >= 0) & (senders != receivers)
     alike = classes[senders] == classes[receivers]
-    edges = np.histogram_bin_edges(values[known], bins)
+    if not known.any() or not np.isfinite(values[known]).all():
+        raise ValueError(
+            "this needs edges whose two ends are labelled, and finite attention on them"
+        )
+    edges = np.linspace(values[known].min() - 1e-3, values[known].max() + 1e-3, bins + 1)
     ax = ax or plt.subplots(layout="constrained")[1]
     bars = {}
     for name, chosen in (("same class", known & alike), ("different classes", known & ~alike)):

@@ -42,6 +42,7 @@ def relaxation(
     graph: Graph,
     rest: Edges,
     *,
+    alpha: float,
     steps: int = 30,
     step_size: float = 0.1,
     labels: ArrayLike | None = None,
@@ -54,6 +55,7 @@ def relaxation(
     This returns the animation, not the Axes: keep it, or `.save("springs.gif")`.
     """
     check_range("steps", steps, 1)
+    energy["alpha"] = alpha
     start, _ = node_array("z0", z0, graph)
 
     def advance(z: jax.Array, _: None) -> tuple[jax.Array, tuple[jax.Array, jax.Array]]:
