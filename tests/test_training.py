@@ -294,9 +294,10 @@ def test_prediction_needs_the_features_of_training():
 
 
 def test_batch_norm_trains_in_float64(float64):
-    result = gsn.fit(MLP(hidden=4, norm="batch"), DATA, epochs=30)
-    losses = result.history[0]["train_loss"]
-    assert losses[-1] < 0.8 * losses[0]
+    result = gsn.fit(MLP(hidden=4, norm="batch", dropout=0.0), DATA, epochs=1, lr=0)
+    inputs = DATA.graph.nodes @ np.asarray(result.params[0]["first"]["kernel"])
+    mean = result.variables[0]["batch_stats"]["first_norm"]["batch"]["mean"]
+    np.testing.assert_allclose(mean, 0.1 * inputs.mean(0), rtol=1e-5)
 
 
 def test_a_loss_that_is_infinite_on_unlabelled_nodes_does_no_harm():
