@@ -20,6 +20,7 @@ def data_folder(monkeypatch, tmp_path):
     """No test reaches the internet or the user's cache."""
     folder = tmp_path / "data"
     monkeypatch.setenv("GSN_JAX_DATA", str(folder))
+    monkeypatch.setenv("JAX_COMPILATION_CACHE_DIR", str(tmp_path / "compiled"))
     monkeypatch.setenv("GSN_JAX_OFFLINE", "1")
     monkeypatch.delenv("GSN_JAX_BASE_URL", raising=False)
     return folder

@@ -10,6 +10,7 @@ from reference import bare_graph, random_problem
 
 import gsn_jax as gsn
 from gsn_jax.graph._sparse import sparsify
+from gsn_jax.ops import _cpu, _portable
 from gsn_jax.ops._edges import edge_inner, laplacian
 from gsn_jax.ops._primitives import sparse_dot
 
@@ -97,6 +98,38 @@ def test_the_two_operators_at_any_width(width, tidy):
     assert_allclose(edge_inner(p.z, p.z0, tuned), (u * v).sum(1), atol=1e-12)
     # Each is the other's transpose.
     assert_allclose(np.vdot(laplacian(c, p.z, tuned), p.z0), c @ (u * v).sum(1))
+
+
+@pytest.mark.parametrize("tiled", [False, True], ids=["whole", "tiled"])
+@pytest.mark.parametrize("form", [_cpu, _portable], ids=["cpu", "portable"])
+def test_each_platforms_form_is_the_dense_formula(form, tiled, monkeypatch):
+    if tiled:  # no count below is a multiple of these, so the last tile overlaps
+        monkeypatch.setattr(_cpu, "_PAIR_TILE", 23)
+        monkeypatch.setattr(_cpu, "_CHUNK_TILE", 4)
+        monkeypatch.setattr(_portable, "_TILE", 23 * 5)
+    random = np.random.default_rng(0)
+    share = np.linspace(0, 1, 40) ** 2  # rows from empty to long
+    matrix = np.triu(
+        random.normal(size=(40, 40)) * (random.random((40, 40)) < np.outer(share, share)), 1
+    )
+    i, j = matrix.nonzero()
+    u, v = random.normal(size=(2, 40, 5))
+    pairs = gsn.prepare(gsn.make_graph(i, j, num_nodes=40)).layout.pairs
+    values, pattern = sparsify(matrix)
+    c = matrix + matrix.T
+
+    @jax.jit
+    def all_four(values, u, v):
+        return (
+            form.pair_inner(u, v, pairs),
+            form.pair_laplacian(values, u, pairs),
+            form.sparse_dot(values, u, pattern),
+            form.sampled_dot(u, v, pattern),
+        )
+
+    inner = ((u[i] - u[j]) * (v[i] - v[j])).sum(1)
+    expected = inner, (np.diag(c.sum(1)) - c) @ u, matrix @ u, (u @ v.T)[i, j]
+    chex.assert_trees_all_close(all_four(values, u, v), expected, atol=1e-12)
 
 
 def test_the_backward_pass_keeps_no_array_of_edges_by_width(layout):

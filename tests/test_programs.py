@@ -71,4 +71,5 @@ def test_a_whole_training_step_lowers_for_accelerators(platform):
     exported = jax.export.export(step, platforms=[platform])(*arguments)
     assert exported.platforms == (platform,)
     assert "stablehlo.scatter" in exported.mlir_module()
+    assert "stablehlo.case" not in exported.mlir_module()  # the CPU forms hide in branches
     assert "stablehlo.custom_call" not in exported.mlir_module()  # nothing needs a plug-in

@@ -130,20 +130,6 @@ def test_the_same_seed_gives_the_same_bits_however_the_epochs_are_cut(monkeypatc
     assert not np.allclose(first, other)
 
 
-@pytest.mark.parametrize("model", [SPRINGS, GCN(hidden=8, norm="batch")], ids=["GSN", "GCN"])
-def test_runs_under_vmap_are_the_runs_one_by_one(model):
-    alone = gsn.fit(model, DATA, runs=5, epochs=6, parallel_runs=1)
-    together = gsn.fit(model, DATA, runs=5, epochs=6, parallel_runs=4)
-    for a, b in zip(alone.history, together.history, strict=True):
-        np.testing.assert_allclose(a["train_loss"], b["train_loss"], rtol=1e-3)
-
-
-def test_runs_are_grouped_to_fit_the_memory_budget(monkeypatch):
-    assert gsn.fit(PLAIN, DATA, runs=3, epochs=1).config["parallel_runs"] == 3
-    monkeypatch.setattr(_loop, "_MEMORY_BUDGET", 1000)
-    assert gsn.fit(PLAIN, DATA, runs=3, epochs=1).config["parallel_runs"] == 1
-
-
 def test_the_callback_sees_each_block_and_can_interrupt():
     seen = []
     gsn.fit(PLAIN, DATA, epochs=450, patience=None, callback=seen.append)

@@ -1,6 +1,7 @@
 """The `gsn-jax` command."""
 
 import argparse
+import contextlib
 import io
 import os
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 import jax
+import platformdirs
 
 from gsn_jax import __version__
 
@@ -20,11 +22,16 @@ class _Parser(argparse.ArgumentParser):
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command, and return its exit status. Without `argv`, Ctrl-C ends the process."""
+    """Run a command, and return its exit status.
+
+    Without `argv` the process is the command's own: compilations are kept, and Ctrl-C ends it.
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # not every terminal has Greek letters
     try:
         args = _parser().parse_args(argv)
+        if argv is None:
+            _keep_compilations()
         return int(args.run(args))
     except KeyboardInterrupt:
         print("gsn-jax: interrupted", file=sys.stderr, flush=True)
@@ -38,9 +45,22 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (MemoryError, jax.errors.JaxRuntimeError) as error:
         if not isinstance(error, MemoryError) and "out of memory" not in str(error).lower():
             raise
-        message = "out of memory; lower --hidden, --depth or --parallel-runs"
+        message = "out of memory; lower --memory-budget, --hidden or --depth"
     print(f"gsn-jax: error: {message}", file=sys.stderr)
     return 1
+
+
+def _keep_compilations() -> None:
+    """Turn on JAX's persistent cache, unless the user has set one up."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
+        return
+    folder = platformdirs.user_cache_path("gsn_jax") / "compiled"
+    with contextlib.suppress(OSError):  # a read-only home only costs time
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if os.access(folder, os.W_OK):
+        jax.config.update("jax_compilation_cache_dir", str(folder))
+        jax.config.update("jax_compilation_cache_max_size", 2**30)
+        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.1)
 
 
 def _parser() -> argparse.ArgumentParser:

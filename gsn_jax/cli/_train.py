@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
+import numpy as np
 import rich.console
 import rich.progress
 
@@ -16,6 +17,7 @@ from gsn_jax import datasets
 from gsn_jax._checks import check_choice
 from gsn_jax._settings import check_settings, declared
 from gsn_jax._tables import print_table
+from gsn_jax.cli._cluster import add_cluster_arguments, joined_cluster
 from gsn_jax.cli._flags import add_settings, given_settings
 from gsn_jax.cli._output import print_json
 from gsn_jax.datasets._load import as_name
@@ -45,9 +47,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--json", action="store_true", help="print one JSON object and nothing else"
     )
     add_settings(parser)
+    add_cluster_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
+    with joined_cluster(args):
+        return _train(args)
+
+
+def _train(args: argparse.Namespace) -> int:
     preset, settings, preset_note = _choose_preset(args)
     model, options = configure(args.model, settings | given_settings(args, args.model))
     options = {name: entry.default for name, entry in declared(fit).items()} | options
@@ -114,16 +122,14 @@ def _progress_bar(runs: int, epochs: int, metric: str) -> Iterator[Callable[[Pro
     ) as bar:
         task = bar.add_task("compiling", total=None)
 
+        shares, scores = np.zeros(runs), np.full(runs, np.nan)
+
         def update(now: Progress) -> None:
-            first, last = now.runs[0] + 1, now.runs[-1] + 1
-            which = f"run {first}" if first == last else f"runs {first}–{last}"
-            shares = [
-                1 if done else epoch / epochs
-                for done, epoch in zip(now.done, now.epoch, strict=True)
-            ]
-            score = METRICS[metric].show(now.best_val.mean())
-            text = f"{which} of {runs}, epoch {now.epoch.max()}, validation {score}"
-            bar.update(task, description=text, total=runs, completed=first - 1 + sum(shares))
+            shares[list(now.runs)] = np.where(now.done, 1, now.epoch / epochs)
+            scores[list(now.runs)] = now.best_val
+            score = METRICS[metric].show(scores[shares > 0].mean())
+            text = f"{np.sum(shares == 1)} of {runs} runs done, validation {score}"
+            bar.update(task, description=text, total=runs, completed=shares.sum())
 
         yield update
 
@@ -139,6 +145,7 @@ def _record(result: Result, origin: dict[str, Any]) -> dict[str, Any]:
         "device": jax.devices()[0].device_kind,
         "compile_seconds": result.compile_seconds,
         "seconds_per_epoch": result.seconds_per_epoch,
+        "memory_bytes": result.memory_bytes,
         "runs": [{key: value for key, value in each.items() if value is not None} for each in runs],
     }
 

@@ -1,24 +1,35 @@
-"""The rows of a sparse matrix, cut into chunks of one length.
+"""The rows of a sparse matrix, cut into chunks of a few fixed lengths.
 
-A row is then summed by a few whole-array gathers, which XLA fuses into one loop. Only the chunks
-of long rows need a scatter, and a hub costs no more than as many edges anywhere else.
+Chunks of one length are summed by a few whole-array gathers, which XLA fuses into one loop. Only
+long rows need a scatter, and a hub costs no more than as many edges anywhere else.
 """
 
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import jax
 import numpy as np
 
+_LENGTHS = (2, 4, 8)  # XLA stops fusing longer sums
 
-@jax.tree_util.register_dataclass
-@dataclass(frozen=True)
-class Chunks:
-    """Chunk r opens row r. The chunks after the first `num_rows` continue `overflow_rows`."""
 
+class Tier(NamedTuple):
+    """Chunks of one length."""
+
+    rows: jax.Array  # [chunks], sorted
     columns: jax.Array  # [length, chunks]
     slots: jax.Array  # [length, chunks]: where each value is kept; padding is one past the last
-    overflow_rows: jax.Array  # [chunks - num_rows], sorted
-    num_rows: int = field(metadata={"static": True})
+
+
+class Chunks(NamedTuple):
+    """Each row has one padded opening chunk, and then any number of full ones."""
+
+    openings: tuple[Tier, ...]
+    places: jax.Array  # [rows]: where each row's opening is, counting through the tiers
+    overflow: Tier
+
+    @property
+    def num_rows(self) -> int:
+        return self.places.shape[-1]
 
 
 def make_chunks(
@@ -26,23 +37,33 @@ def make_chunks(
 ) -> Chunks:
     """Lay out the matrix that holds value number `slots[k]` at `rows[k], columns[k]`."""
     num_rows, num_columns = shape
-    length = 8 if len(rows) > 6 * num_rows else 4
     order = np.argsort(rows.astype(np.int64) * num_columns + columns)
-    rows, columns, slots = rows[order], columns[order], slots[order]
+    columns, slots = (
+        np.append(columns[order], 0),
+        np.append(slots[order], slots.max(initial=-1) + 1),
+    )
 
-    counts = np.bincount(rows, minlength=num_rows)
-    extra = np.maximum(counts - 1, 0) // length
-    overflow_rows = np.repeat(np.arange(num_rows), extra)
-    nth, place = np.divmod(np.arange(len(rows)) - (np.cumsum(counts) - counts)[rows], length)
-    chunk = np.where(nth == 0, rows, num_rows + (np.cumsum(extra) - extra)[rows] + nth - 1)
+    def tier(rows: np.ndarray, starts: np.ndarray, sizes: np.ndarray | int, length: int) -> Tier:
+        place = np.arange(length)[:, None]
+        at = np.where(place < sizes, starts + place, -1)
+        # Padding points at the diagonal, so that a NaN in one graph cannot reach another.
+        padded = np.where(at < 0, rows.clip(max=num_columns - 1), columns[at])
+        return Tier(indices(rows), indices(padded), indices(slots[at]))
 
-    # Padding points at the diagonal, so that a NaN in one graph cannot reach another.
-    diagonal = np.concatenate([np.arange(num_rows), overflow_rows]).clip(max=num_columns - 1)
-    padded_columns = np.tile(diagonal, (length, 1))
-    padded_slots = np.full_like(padded_columns, slots.max(initial=-1) + 1)
-    padded_columns[place, chunk], padded_slots[place, chunk] = columns, slots
-    return Chunks(indices(padded_columns), indices(padded_slots), indices(overflow_rows), num_rows)
+    counts, longest = np.bincount(rows, minlength=num_rows), _LENGTHS[-1]
+    starts, extra = np.cumsum(counts) - counts, np.maximum(counts - 1, 0) // longest
+    opening = counts - extra * longest
+    fit = np.searchsorted(_LENGTHS, opening)
+    members = [(np.flatnonzero(fit == k), _LENGTHS[k]) for k in np.unique(fit)]
+    long = np.repeat(np.arange(num_rows), extra)
+    nth = np.arange(len(long)) - (np.cumsum(extra) - extra)[long]
+    return Chunks(
+        tuple(tier(each, starts[each], opening[each], length) for each, length in members),
+        indices(np.argsort(np.argsort(fit, kind="stable"))),
+        tier(long, (starts + opening)[long] + nth * longest, longest, longest),
+    )
 
 
 def indices(values: np.ndarray) -> jax.Array:
-    return jax.device_put(values.astype(np.int32))
+    # XLA clamps every index, and an unsigned one at one end only.
+    return jax.device_put(values.astype(np.uint32))

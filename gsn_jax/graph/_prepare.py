@@ -1,14 +1,17 @@
 """A GraphsTuple that carries the layout of the tuned operators."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import jax
 import jraph
 import numpy as np
+from jax.sharding import Mesh
 
 from gsn_jax._checks import check_node_ids, check_weights, is_traced
 from gsn_jax.graph._chunks import Chunks, indices, make_chunks
+from gsn_jax.graph._mesh import make_mesh, split_rows
 
 
 class Pairs(NamedTuple):
@@ -16,14 +19,19 @@ class Pairs(NamedTuple):
 
     low: jax.Array  # [pairs]
     high: jax.Array  # [pairs]
-    neighbours: Chunks  # its slots are pair numbers
+    neighbours: Chunks | None  # its slots are pair numbers
 
 
-class Layout(NamedTuple):
-    pairs: Pairs
-    # The pair of each stored entry, and one past the last for a loop.
-    # None when the entries are the pairs and then their reverses, which needs no gather.
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Layout:
+    pairs: Pairs  # on a mesh: padded with loops, and an equal share on each device
+    # The pair of each stored entry, and one past the last for a loop. None when the entries are
+    # the pairs and then their reverses, or the pairs alone, which needs no gather.
     pair_of_entry: jax.Array | None
+    num_nodes: int = field(metadata={"static": True})
+    num_pairs: int = field(metadata={"static": True})
+    mesh: Mesh | None = field(metadata={"static": True})
 
 
 @jax.tree_util.register_pytree_node_class
@@ -52,14 +60,15 @@ def stored_weights(graph: jraph.GraphsTuple) -> Any:
     return graph.edges.get("weight") if isinstance(graph.edges, Mapping) else None
 
 
-def prepare(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
+def prepare(graph: jraph.GraphsTuple, *, devices: Sequence[Any] | None = None) -> jraph.GraphsTuple:
     """Validate a graph and add the layout of the tuned operators. Call it once, outside `jit`.
 
     The result is a GraphsTuple with the same edges in the same order, and gives the same results
     up to rounding. Its shapes depend on the edges, so `vmap` over different graphs takes bare,
-    padded ones.
+    padded ones. With `devices`, such as `jax.devices()`, each takes a share of the edges and of
+    the rows of every embedding.
     """
-    if isinstance(graph, PreparedGraph):
+    if isinstance(graph, PreparedGraph) and devices is None:
         return graph
     if is_traced((graph.senders, graph.receivers, graph.n_node)):
         raise ValueError("prepare runs on the host; call it outside jit and pass its result in")
@@ -77,13 +86,17 @@ def prepare(graph: jraph.GraphsTuple) -> jraph.GraphsTuple:
 
     low, high, pair_of_entry = distinct_pairs(senders, receivers, num_nodes)
     both_ways = np.tile(np.arange(len(low)), 2)
-    neighbours = make_chunks(
-        np.concatenate([low, high]), np.concatenate([high, low]), both_ways, (num_nodes, num_nodes)
-    )
-    layout = Layout(
-        Pairs(indices(low), indices(high), neighbours),
-        None if np.array_equal(pair_of_entry, both_ways) else indices(pair_of_entry),
-    )
+    mesh = None if devices is None else make_mesh(devices)
+    if mesh is None:
+        rows, columns = np.concatenate([low, high]), np.concatenate([high, low])
+        neighbours = make_chunks(rows, columns, both_ways, (num_nodes, num_nodes))
+        pairs = Pairs(indices(low), indices(high), neighbours)
+    else:
+        pairs = Pairs(
+            split_rows(low.astype(np.uint32), mesh), split_rows(high.astype(np.uint32), mesh), None
+        )
+    order = None if np.array_equal(pair_of_entry, both_ways) else indices(pair_of_entry)
+    layout = Layout(pairs, order, num_nodes, len(low), mesh)
     return PreparedGraph.tree_unflatten(None, (graph, layout))
 
 

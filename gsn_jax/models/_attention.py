@@ -20,20 +20,31 @@ class Scores(nn.Module):
     def __call__(self, z0: jax.Array, graph: Graph, train: bool) -> jax.Array:
         width = z0.shape[1]
         h = Dropout(self.dropout, relu=True)(Linear(width, name="first")(z0), train)
-        h = Linear(width, name="second")(h)
+        second = Linear(width, name="second")
         if self.attention == "cosine":
+            h = second(h)
             unit = h / safe_root(jnp.sum(h**2, axis=1, keepdims=True))[0]
             limit = 1 - jnp.finfo(h.dtype).eps
             scores = jnp.arctanh(jnp.clip(_across(unit, unit, graph), -limit, limit))
         elif self.attention == "concat":
             # aᵀ[h_i ‖ h_j] is symmetric only if both halves of a are the same.
-            scores = jnp.add(*at_ends(Linear(1, name="score")(h)[:, 0], graph))
+            scores = jnp.add(*at_ends(_composed(second, Linear(1, name="score"), h)[:, 0], graph))
         else:
+            h = second(h)
             scores = _across(h, Linear(width, use_bias=False, name="form")(h), graph)
         if not self.edge_features:
             return scores
         own = Linear(1, use_bias=False, name="edges")(_edge_features(graph, h.dtype))[:, 0]
         return scores + pair_sums(pair_shares(graph, h.dtype) * own, graph)
+
+
+def _composed(first: Linear, second: Linear, h: jax.Array) -> jax.Array:
+    """second(first(H)), with the two kernels multiplied before they meet the nodes."""
+    bias = second(first(jnp.zeros_like(h[:1])))
+    return (
+        h @ (first.get_variable("params", "kernel") @ second.get_variable("params", "kernel"))
+        + bias
+    )
 
 
 def _across(u: jax.Array, v: jax.Array, graph: Graph) -> jax.Array:

@@ -48,6 +48,12 @@ class Model(nn.Module, kw_only=True):
         Literal["none", "mean", "sum", "max"],
         Setting("how nodes make one output per graph; for labelled graphs, none means sum"),
     ] = "none"
+    remat: Annotated[
+        bool, Setting("recompute the repeated layers in the backward pass, to save memory")
+    ] = False
+    bfloat16: Annotated[
+        bool, Setting("keep the repeated layers' embeddings in bfloat16; sums stay in float32")
+    ] = False
 
     def __post_init__(self) -> None:
         check_settings(type(self), vars(self))
@@ -70,7 +76,7 @@ class Model(nn.Module, kw_only=True):
 
     def _repeat(self, layer: Callable[..., jax.Array], z: jax.Array, items: jax.Array) -> jax.Array:
         keep = self.is_mutable_collection("intermediates")
-        z, each = Repeat(layer, keep, name="layers")(z, items)
+        z, each = Repeat(layer, keep, self.remat, self.bfloat16, name="layers")(z, items)
         self.sow("intermediates", "embeddings", each)
         return z
 

@@ -20,6 +20,9 @@ Features: TypeAlias = jax.Array | SparseFeatures
 
 GLOROT = nn.initializers.glorot_uniform()
 _UNIFORM = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # ±1/√fan_in
+# A loop copies what the backward pass needs into stacks and out again. Writing the layers out
+# saves that, but doubles the time to compile, which only pays on large arrays.
+_UNROLL_DEPTH, _UNROLL_SIZE = 8, 2**16
 
 
 class Linear(nn.Module):
@@ -35,7 +38,7 @@ class Linear(nn.Module):
         if len(x.shape) != 2:
             raise ValueError(f"x must be [nodes, features], but has shape {x.shape}")
         kernel = self.param("kernel", self.kernel_init, (x.shape[1], self.width))
-        y = sparse_dot(x.values, kernel, x.pattern) if isinstance(x, SparseFeatures) else x @ kernel
+        y = _product(x, kernel)
         if self.adjacency:
             y = propagate(y, graph, adjacency=self.adjacency)
         if self.use_bias:
@@ -52,10 +55,18 @@ class IdentityMixed(nn.Module):
     def __call__(self, x: jax.Array, gamma: jax.Array) -> jax.Array:
         width = x.shape[1]
         kernel = self.param("kernel", _UNIFORM, (width, width))
-        y = x @ ((1 - gamma) * jnp.eye(width, dtype=kernel.dtype) + gamma * kernel)
+        y = _product(x, (1 - gamma) * jnp.eye(width, dtype=kernel.dtype) + gamma * kernel)
         if self.use_bias:
             y += gamma * self.param("bias", nn.initializers.zeros, (width,))[None]
         return y
+
+
+def _product(x: Features, kernel: jax.Array) -> jax.Array:
+    if isinstance(x, SparseFeatures):
+        return sparse_dot(x.values, kernel, x.pattern)
+    if x.dtype == jnp.bfloat16:
+        return jnp.matmul(x, kernel.astype(x.dtype), preferred_element_type=kernel.dtype)
+    return x @ kernel
 
 
 def mixing_shares(theta: Scalar, depth: int, dtype: jnp.dtype) -> jax.Array:
@@ -123,25 +134,32 @@ class Norm(nn.Module):
 
 
 class Repeat(nn.Module):
-    """Apply `layer(x, item)` once per item, each time with its own variables. It compiles once.
+    """Apply `layer(x, item)` once per item, each time with its own variables.
 
     Returns the last output, and if `keep` is set, all of them.
     """
 
     layer: Callable[[jax.Array, jax.Array], jax.Array]
     keep: bool
+    remat: bool
+    bfloat16: bool
 
     @nn.compact
     def __call__(self, x: jax.Array, items: jax.Array) -> tuple[jax.Array, jax.Array | None]:
+        dtype = x.dtype
+        stored = jnp.bfloat16 if self.bfloat16 else dtype
+
         def step(_: nn.Module, x: jax.Array, item: jax.Array) -> tuple[jax.Array, jax.Array | None]:
-            x = self.layer(x, item)
-            return x, x if self.keep else None
+            x = self.layer(x, item).astype(stored)
+            return x, x.astype(dtype) if self.keep else None
 
         scan = nn.scan(
-            step,
+            nn.remat(step, prevent_cse=False) if self.remat else step,
             variable_axes={"params": 0, "batch_stats": 0},
             split_rngs={"params": True, "dropout": True},
             length=len(items),
+            unroll=not self.remat and len(items) <= _UNROLL_DEPTH and x.size >= _UNROLL_SIZE,
             check_constancy_invariants=False,
         )
-        return scan(self, x, items)
+        x, each = scan(self, x.astype(stored), items)
+        return x.astype(dtype), each

@@ -18,7 +18,7 @@ from gsn_jax.metric import edge_lengths, rest_lengths_from_scores
 from gsn_jax.models._attention import Scores
 from gsn_jax.models._base import Alpha, DropoutRate, Hidden, Model, Pass
 from gsn_jax.models._layers import Dropout, Features, Linear
-from gsn_jax.ops._edges import degree_scaled
+from gsn_jax.ops._edges import degree_scaled, one_way
 from gsn_jax.ops._inputs import edge_array
 
 PerEdge = Callable[[jax.Array, Graph, bool], Edges]  # (z0, graph, train) -> a value per entry
@@ -94,6 +94,9 @@ class SpringModel(Model, kw_only=True):
         if self.embedding == "mlp":
             z0 = Dropout(self.dropout, relu=True)(z0, train)
             z0 = Linear(self.hidden, name="embed_second")(z0)
+        entries = len(graph.senders)
+        if self._is_symmetric(entries // 2):
+            graph = one_way(graph, z0.dtype)
         attention, rest = self._measure(self._record(z0), graph, train)
         law: dict[str, Any] = {
             "alpha": self.alpha,
@@ -104,8 +107,23 @@ class SpringModel(Model, kw_only=True):
             "repulsion": self.repulsion,
         }
         z, springs = self._relax(Springs(z0, attention, rest, z0), graph, law, train)
+        if len(rest) < entries:
+            springs = springs.replace(attention=jnp.tile(attention, 2), rest=jnp.tile(rest, 2))
         logits = Linear(self._outputs(), name="classify")(self._pool(z, graph))
         return Pass(logits, partial(gsn_energy, z0=z0, graph=graph, rest=rest, **law), springs)
+
+    @nn.nowrap
+    def _is_symmetric(self, pairs: int) -> bool:
+        """Whether an edge's two entries are sure to be the same spring, so that one will do."""
+        if self.metric or self.stiffness or self.edge_features:
+            return False
+        if self.potential is None or isinstance(self.potential, nn.Module):
+            return self.potential is None
+        half = jax.ShapeDtypeStruct((pairs,), jnp.result_type(float))
+        try:
+            return bool(jax.eval_shape(self.potential, half, half).shape == half.shape)
+        except (TypeError, ValueError):  # it holds an array of its own, with a value per entry
+            return False
 
     def _measure(self, z0: jax.Array, graph: Graph, train: bool) -> tuple[jax.Array, jax.Array]:
         """The attention and the rest length of each entry."""

@@ -3,19 +3,21 @@
 import chex
 import jax
 import jax.numpy as jnp
+import jraph
 from jax.typing import DTypeLike
 
 from gsn_jax._types import Graph, Scalar
-from gsn_jax.graph._prepare import Layout, Pairs, PreparedGraph, stored_weights
+from gsn_jax.graph._prepare import Pairs, PreparedGraph, stored_weights
 from gsn_jax.ops._exact import difference
 from gsn_jax.ops._primitives import pair_inner, pair_laplacian
+from gsn_jax.ops._sharded import per_node, per_pair
 
 
 def edge_inner(u: jax.Array, v: jax.Array, graph: Graph) -> jax.Array:
     """⟨U_i − U_j, V_i − V_j⟩ for each entry."""
     chex.assert_equal_shape([u, v])
     if isinstance(graph, PreparedGraph):
-        return _to_entries(pair_inner(u, v, graph.layout.pairs), graph.layout)
+        return _to_entries(per_pair(pair_inner, graph.layout, u, v), graph)
     return jnp.sum(offsets(u, graph) * offsets(v, graph), axis=1)
 
 
@@ -23,7 +25,7 @@ def laplacian(c: jax.Array, u: jax.Array, graph: Graph) -> jax.Array:
     """Σ_j c_ij (U_i − U_j) for each node, where c_ij sums the entries that join i and j."""
     chex.assert_equal_shape([c, graph.senders])
     if isinstance(graph, PreparedGraph):
-        return pair_laplacian(_to_pairs(c, graph.layout), u, graph.layout.pairs)
+        return per_node(pair_laplacian, graph.layout, _to_pairs(c, graph), u)
     flow = c[:, None] * offsets(u, graph)
     return jax.ops.segment_sum(flow, graph.senders, len(u)) - jax.ops.segment_sum(
         flow, graph.receivers, len(u)
@@ -33,7 +35,7 @@ def laplacian(c: jax.Array, u: jax.Array, graph: Graph) -> jax.Array:
 def squared_lengths(z: jax.Array, graph: Graph) -> jax.Array:
     """edge_inner(Z, Z), with one operator in its derivative where the product rule gives two."""
     if isinstance(graph, PreparedGraph):
-        return _to_entries(_pair_squares(z, graph.layout.pairs), graph.layout)
+        return _to_entries(per_pair(_pair_squares, graph.layout, z), graph)
     return jnp.sum(offsets(z, graph) ** 2, axis=1)
 
 
@@ -64,6 +66,8 @@ def offsets(x: jax.Array, graph: Graph) -> jax.Array:
 
 
 def is_loop(graph: Graph) -> jax.Array:
+    if isinstance(graph, PreparedGraph) and graph.layout.pair_of_entry is None:
+        return jnp.zeros(len(graph.senders), bool)  # a constant, so that its guards compile away
     return jnp.equal(graph.senders, graph.receivers)
 
 
@@ -96,7 +100,7 @@ def degree_scaled(z: jax.Array, graph: Graph) -> jax.Array:
 def pair_sums(values: jax.Array, graph: Graph) -> jax.Array:
     """For each entry that is no loop, the sum over all entries that join the same two nodes."""
     if isinstance(graph, PreparedGraph):
-        return _to_entries(_to_pairs(values, graph.layout), graph.layout)
+        return _to_entries(_to_pairs(values, graph), graph)
     ends = jnp.sort(jnp.stack([graph.senders, graph.receivers]), axis=0)
     order = jnp.lexsort(ends)
     opens = (ends[:, order] != jnp.roll(ends[:, order], 1, axis=1)).any(axis=0)
@@ -110,6 +114,25 @@ def pair_shares(graph: Graph, dtype: DTypeLike) -> jax.Array:
     return present / jnp.maximum(pair_sums(present, graph), 1)
 
 
+def one_way(graph: Graph, dtype: DTypeLike) -> Graph:
+    """The same springs in half the entries: each pair once, with the weight of both directions.
+
+    That takes one prepared graph in `make_graph`'s order. Any other comes back as it is.
+    """
+    if not isinstance(graph, PreparedGraph) or graph.layout.pair_of_entry is not None:
+        return graph
+    if len(graph.n_node) > 1:
+        return graph
+    weights = _to_pairs(edge_weights(graph, dtype), graph)
+    half = jraph.GraphsTuple(*graph)._replace(
+        senders=graph.senders[: len(weights)],
+        receivers=graph.receivers[: len(weights)],
+        edges={"weight": weights},
+        n_edge=jnp.full(1, len(weights)),
+    )
+    return PreparedGraph.tree_unflatten(None, (half, graph.layout))
+
+
 def safe_root(squared: jax.Array, smoothing: Scalar = 0.0) -> tuple[jax.Array, jax.Array]:
     """√(squared + smoothing²) with 1 in place of zero, and where it is zero.
 
@@ -121,14 +144,18 @@ def safe_root(squared: jax.Array, smoothing: Scalar = 0.0) -> tuple[jax.Array, j
     return jnp.sqrt(jnp.where(zero, 1, squared)), zero
 
 
-def _to_entries(per_pair: jax.Array, layout: Layout) -> jax.Array:
-    if layout.pair_of_entry is None:
-        return jnp.concatenate([per_pair, per_pair])  # the transpose of `tile` is a slow reduction
-    return jnp.pad(per_pair, (0, 1))[layout.pair_of_entry]
+def _to_entries(values: jax.Array, graph: PreparedGraph) -> jax.Array:
+    if graph.layout.pair_of_entry is not None:
+        return jnp.pad(values, (0, 1))[graph.layout.pair_of_entry]
+    if len(graph.senders) == len(values):
+        return values
+    return jnp.concatenate([values, values])  # the transpose of `tile` is a slow reduction
 
 
-def _to_pairs(per_entry: jax.Array, layout: Layout) -> jax.Array:
-    num_pairs = len(layout.pairs.low)
-    if layout.pair_of_entry is None:
-        return per_entry[:num_pairs] + per_entry[num_pairs:]
-    return jax.ops.segment_sum(per_entry, layout.pair_of_entry, num_pairs + 1)[:-1]
+def _to_pairs(values: jax.Array, graph: PreparedGraph) -> jax.Array:
+    num_pairs = graph.layout.num_pairs
+    if graph.layout.pair_of_entry is not None:
+        return jax.ops.segment_sum(values, graph.layout.pair_of_entry, num_pairs + 1)[:-1]
+    if len(values) == num_pairs:
+        return values
+    return values[:num_pairs] + values[num_pairs:]

@@ -57,7 +57,7 @@ def _check_graph(name: str, rows: int, graph: Graph) -> None:
             f"graph must be a jraph.GraphsTuple, not {type(graph).__name__}; see make_graph"
         )
     if isinstance(graph, PreparedGraph):
-        num_nodes = graph.layout.pairs.neighbours.num_rows
+        num_nodes = graph.layout.num_nodes
     elif not is_traced(graph.n_node):
         num_nodes = int(np.sum(np.asarray(graph.n_node)))
     else:

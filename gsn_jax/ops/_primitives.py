@@ -14,26 +14,36 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from gsn_jax.ops import _kernels
+from gsn_jax.ops import _cpu, _portable
 
 _Operator = Callable[[jax.Array, jax.Array, Any], jax.Array]
 
 
 class _Bilinear:
-    """`kernel(a, b, layout)`, where the layout is a pytree of index arrays.
+    """`kernel(a, b, layout)`, where the layout is a pytree of index arrays, and its CPU form.
 
     The transposes take `(cotangent, other array, layout)`. After `vmap`, both arrays have one
     leading axis for each level, and `mapped` says at which levels the layout has one too.
     """
 
     def __init__(
-        self, kernel: _Operator, *, transpose_a: Callable[..., Any], transpose_b: Callable[..., Any]
+        self,
+        kernel: _Operator,
+        on_cpu: _Operator,
+        *,
+        transpose_a: Callable[..., Any],
+        transpose_b: Callable[..., Any],
     ) -> None:
-        self.kernel, self.transpose_a, self.transpose_b = kernel, transpose_a, transpose_b
+        self.transpose_a, self.transpose_b = transpose_a, transpose_b
+        # Under `jit`, a kernel is traced once for each shape, however often it is used.
+        self.portable, self.cpu = (
+            jax.jit(partial(_evaluate, form), static_argnames=("tree", "mapped"))
+            for form in (kernel, on_cpu)
+        )
         self.primitive = primitive = Primitive(f"gsn_{kernel.__name__}")
-        primitive.def_impl(jax.jit(self._evaluate, static_argnames=("tree", "mapped")))
+        primitive.def_impl(self._eagerly)
         primitive.def_abstract_eval(self._output_type)
-        mlir.register_lowering(primitive, mlir.lower_fun(self._evaluate, multiple_results=False))
+        mlir.register_lowering(primitive, mlir.lower_fun(self.portable, multiple_results=False))
         mlir.register_lowering(
             primitive, mlir.lower_fun(self._unfused, multiple_results=False), platform="cpu"
         )
@@ -49,30 +59,15 @@ class _Bilinear:
         operands = _vary_alike([jnp.asarray(a, dtype), jnp.asarray(b, dtype), *index])
         return self.primitive.bind(*operands, tree=tree, mapped=mapped)
 
-    def _evaluate(self, a: Any, b: Any, *index: Any, tree: Any, mapped: tuple[bool, ...]) -> Any:
-        kernel = self.kernel
-        for layout_too in reversed(mapped):
-            kernel = jax.vmap(kernel, in_axes=(0, 0, 0 if layout_too else None))
-        return kernel(a, b, tree.unflatten(index))
+    def _eagerly(self, *operands: Any, **params: Any) -> Any:
+        return (self.cpu if jax.default_backend() == "cpu" else self.portable)(*operands, **params)
 
     def _unfused(self, *operands: Any, **params: Any) -> Any:
-        """Keep XLA's CPU back end from fusing the kernel with its neighbours.
-
-        It would move the arithmetic that makes a node's row inside the gathers, and redo it for
-        every edge. JAX 0.10 drops a bare barrier before it fuses, but never fuses across a branch.
-        """
-        evaluate = partial(self._evaluate, **params)
-        shape = jax.eval_shape(evaluate, *operands).shape
-
-        def never(a: Any, b: Any, *index: Any) -> Any:
-            return jnp.zeros_like(b, shape=shape)  # which varies as b does, under shard_map
-
-        always = jax.lax.optimization_barrier(jnp.bool_(True))
-        return jax.lax.cond(always, evaluate, never, *operands)
+        return _cpu.unfused(partial(self.cpu, **params), *operands)
 
     def _output_type(self, *avals: Any, **params: Any) -> Any:
         shapes = [jax.ShapeDtypeStruct(aval.shape, aval.dtype) for aval in avals]
-        shape = jax.eval_shape(partial(self._evaluate, **params), *shapes).shape
+        shape = self.portable.eval_shape(*shapes, **params).shape
         # An updated type keeps what shard_map knows about it.
         sharding = avals[1].sharding.update(spec=jax.P())
         return avals[1].update(shape=shape, sharding=sharding, weak_type=False)
@@ -106,6 +101,14 @@ class _Bilinear:
         return self(a, b, tree.unflatten(index), (layout_too, *mapped)), 0
 
 
+def _evaluate(
+    kernel: _Operator, a: Any, b: Any, *index: Any, tree: Any, mapped: tuple[bool, ...]
+) -> Any:
+    for layout_too in reversed(mapped):
+        kernel = jax.vmap(kernel, in_axes=(0, 0, 0 if layout_too else None))
+    return kernel(a, b, tree.unflatten(index))
+
+
 def _vary_alike(operands: list[jax.Array]) -> list[jax.Array]:
     """Under shard_map, make every operand vary over the same axes, or gradients miss a psum."""
     varying = [jax.typeof(x).manual_axis_type.varying for x in operands]
@@ -117,24 +120,28 @@ def _vary_alike(operands: list[jax.Array]) -> list[jax.Array]:
 
 
 pair_inner: _Bilinear = _Bilinear(
-    _kernels.pair_inner,
+    _portable.pair_inner,
+    _cpu.pair_inner,
     transpose_a=lambda c, v, *where: pair_laplacian(c, v, *where),
     transpose_b=lambda c, u, *where: pair_laplacian(c, u, *where),
 )
 pair_laplacian: _Bilinear = _Bilinear(
-    _kernels.pair_laplacian,
+    _portable.pair_laplacian,
+    _cpu.pair_laplacian,
     transpose_a=lambda v, u, *where: pair_inner(v, u, *where),
     transpose_b=lambda v, c, *where: pair_laplacian(c, v, *where),
 )
 sparse_dot: _Bilinear = _Bilinear(
-    _kernels.sparse_dot,
+    _portable.sparse_dot,
+    _cpu.sparse_dot,
     transpose_a=lambda u, dense, *where: _sampled_dot(u, dense, *where),
     transpose_b=lambda u, values, pattern, mapped: sparse_dot(
         values, u, pattern.transposed(), mapped
     ),
 )
 _sampled_dot: _Bilinear = _Bilinear(
-    _kernels.sampled_dot,
+    _portable.sampled_dot,
+    _cpu.sampled_dot,
     transpose_a=lambda values, v, *where: sparse_dot(values, v, *where),
     transpose_b=lambda values, u, pattern, mapped: sparse_dot(
         values, u, pattern.transposed(), mapped

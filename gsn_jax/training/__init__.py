@@ -1,4 +1,4 @@
-"""Training, with the epochs inside `jit` and the runs under `vmap`."""
+"""Training, with the epochs inside `jit` and the runs side by side."""
 
 from gsn_jax.training._fit import fit
 from gsn_jax.training._loop import Progress

@@ -4,26 +4,30 @@ import functools
 import math
 import time
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import flax.linen as nn
 import jax
 import numpy as np
 import optax
+from jax.sharding import Mesh
 
 from gsn_jax._settings import Setting, check_settings, declared
 from gsn_jax.datasets import Dataset
 from gsn_jax.graph._batches import size_buckets
+from gsn_jax.graph._mesh import make_mesh, put, to_host
 from gsn_jax.models._base import Model
 from gsn_jax.models._springs import SpringModel
 from gsn_jax.potentials import hooke
 from gsn_jax.repulsion import max_repulsion
 from gsn_jax.training._inputs import Inputs, make_inputs, make_trial
-from gsn_jax.training._loop import Loop, Outcome, Progress, group_size, programs_for
+from gsn_jax.training._loop import Course, Progress, train
 from gsn_jax.training._metrics import squared_error
 from gsn_jax.training._minibatches import Minibatches
+from gsn_jax.training._plan import make_plan
+from gsn_jax.training._programs import programs_for
 from gsn_jax.training._result import Result, Run
-from gsn_jax.training._step import Final, Knobs, Loss, Recipe
+from gsn_jax.training._step import HISTORY, Final, Knobs, Loss, Recipe, State
 
 _LR, _WEIGHT_DECAY, _BATCH_SIZE = 0.01, 1e-3, 32
 _MAX_INT = 2**31 - 1
@@ -59,8 +63,16 @@ def fit(
         float, Setting("share of the nodes outside training whose features are zeroed", 0, 1)
     ] = 0.0,
     parallel_runs: Annotated[
-        int | None, Setting("runs trained at once; as many as fit in 2 GiB if not given", 1)
+        int | None,
+        Setting("most runs trained at once; one per CPU core, or all that fit, if not given", 1),
     ] = None,
+    memory_budget: Annotated[
+        float | None,
+        Setting("GiB for arrays on each device; most of its memory if not given", 0, ends="()"),
+    ] = None,
+    shard: Annotated[
+        Literal["none", "runs", "graph"], Setting("what to split over all of JAX's devices")
+    ] = "none",
     callback: Callable[[Progress], object] | None = None,
 ) -> Result:
     """Train `model(x, graph, train=...)`, and test it at its best validation epoch.
@@ -74,6 +86,8 @@ def fit(
     options = {name: arguments[name] for name in declared(fit)}
     check_settings(fit, options)
     _check_arguments(model, data)
+    if shard == "graph" and data.level == "graph":
+        raise ValueError("only a graph with labelled nodes can be split; shard the runs instead")
     runs = count_runs(runs, data)
     rates = _rates(lr, weight_decay, layer_weight_decay, optimizer)
     minibatches = _minibatches(data, batch_size, missing_features)
@@ -92,39 +106,60 @@ def fit(
         loss = squared_error if data.is_regression else cross_entropy
     recipe = Recipe(blank, optimizer, loss, data.metric, data.num_outputs, minibatches)
 
-    programs = programs_for(recipe)
-    inputs = make_inputs(model, data, normalize_features)
+    mesh = None if shard == "none" else make_mesh(jax.devices())
+    split_over = mesh if shard == "graph" else None
+    programs = programs_for(recipe, mesh)
+    inputs = make_inputs(model, data, normalize_features, split_over)
+    shared = put((inputs, knobs), programs.sharding(stacked=False))
     splits = [r % data.num_splits for r in range(runs)]
     trials = [make_trial(data, split, seed + r, missing_features) for r, split in enumerate(splits)]
-    started = time.perf_counter()
-    if parallel_runs or minibatches:  # under vmap, each minibatch would run in every bucket
-        size = min(parallel_runs or 1, runs)
-    else:
-        size = group_size(programs, trials, inputs, knobs)
-    sizing_seconds = time.perf_counter() - started
 
-    loop, outcomes = Loop(programs, inputs, knobs, size), []
-    for first in range(0, runs, size):
-        group = slice(first, first + size)
-        outcomes += loop.train(range(runs)[group], trials[group], callback)
     started = time.perf_counter()
-    records = []
-    for r, outcome in enumerate(outcomes):
-        final = programs.finish(outcome.best.variables, trials[r], inputs, knobs)
-        records.append(_record(seed + r, splits[r], outcome, final))
-    scoring_seconds = time.perf_counter() - started
+    plan = make_plan(
+        programs,
+        (trials[0], *shared),
+        runs,
+        parallel_runs=parallel_runs,
+        memory_budget=memory_budget,
+        spread=shard == "runs",
+    )
+    jax.block_until_ready(plan.programs.start(trials[0], *shared))
+    compiled, courses = time.perf_counter(), dict[int, Course]()
+    for progress in train(plan, trials, shared, courses):
+        if callback:
+            callback(progress)
+    trained = time.perf_counter()
+    ends = [courses[r] for r in range(runs)]
+    records = [
+        _record(
+            seed + r,
+            splits[r],
+            state,
+            to_host(plan.programs.finish(state.best.variables, trials[r], *shared)),
+        )
+        for r, (state, _) in enumerate(ends)
+    ]
 
-    options |= {"runs": runs, "parallel_runs": size, "batch_size": minibatches and minibatches.size}
+    if settings:
+        settings["remat"] = plan.programs.recipe.model.remat
+    options |= {
+        "runs": runs,
+        "parallel_runs": min(plan.parallel_runs, runs),
+        "batch_size": minibatches and minibatches.size,
+    }
     return Result(
         model=model,
         metric=data.metric,
         runs=records,
-        variables=[jax.device_put(outcome.best.variables) for outcome in outcomes],
-        history=[outcome.history for outcome in outcomes],
+        variables=[jax.device_put(state.best.variables) for state, _ in ends],
+        history=[dict(zip(HISTORY, history.T, strict=True)) for _, history in ends],
         config=settings | options | ({} if optimizer else rates),
-        compile_seconds=sizing_seconds + loop.compile_seconds + scoring_seconds,
-        seconds_per_epoch=loop.train_seconds / sum(run.epochs for run in records),
-        _inputs=functools.partial(_like, model, inputs.x.shape[1], data.level, normalize_features),
+        compile_seconds=compiled - started + time.perf_counter() - trained,
+        seconds_per_epoch=(trained - compiled) / sum(run.epochs for run in records),
+        memory_bytes=plan.bytes,
+        _inputs=functools.partial(
+            _like, model, inputs.x.shape[1], data.level, normalize_features, split_over
+        ),
         _logits=functools.partial(_logits, recipe, knobs),
     )
 
@@ -186,35 +221,35 @@ def _check_repulsion(model: SpringModel, data: Dataset) -> None:
         )
 
 
-def _record(seed: int, split: int, outcome: Outcome, final: Final) -> Run:
+def _record(seed: int, split: int, state: State, final: Final) -> Run:
     rest_ratio = None
     if final.rest_ratios is not None:
         defined = np.asarray(final.rest_ratios)[np.isfinite(final.rest_ratios)]
-        rest_ratio = (
-            float(np.median(defined)) if defined.size and not outcome.diverged else math.nan
-        )
+        rest_ratio = float(np.median(defined)) if defined.size and not state.diverged else math.nan
     return Run(
         seed=seed,
         split=split,
-        val=math.nan if outcome.diverged else float(outcome.best.val),
-        test=math.nan if outcome.diverged else float(final.test),
-        epochs=len(outcome.history["val"]),
-        best_epoch=int(outcome.best.epoch),
-        diverged=outcome.diverged,
+        val=math.nan if state.diverged else float(state.best.val),
+        test=math.nan if state.diverged else float(final.test),
+        epochs=int(state.epoch),
+        best_epoch=int(state.best.epoch),
+        diverged=bool(state.diverged),
         rest_ratio=rest_ratio,
         converged=None if final.converged is None else bool(final.converged),
     )
 
 
-def _like(model: nn.Module, features: int, level: str, normalize: bool, data: Dataset) -> Inputs:
+def _like(
+    model: nn.Module, features: int, level: str, normalize: bool, mesh: Mesh | None, data: Dataset
+) -> Inputs:
     """New data, treated as the training data was."""
     _check_arguments(model, data)
     if (found := data.graph.nodes.shape[1]) != features:
         raise ValueError(f"the model was trained on {features} features, but this data has {found}")
     if data.level != level:
         raise ValueError(f"the model labels {level}s, but this data labels {data.level}s")
-    return make_inputs(model, data, normalize)
+    return make_inputs(model, data, normalize, mesh)
 
 
 def _logits(recipe: Recipe, knobs: Knobs, variables: Any, inputs: Inputs) -> np.ndarray:
-    return np.asarray(programs_for(recipe).logits(variables, inputs, knobs))
+    return to_host(programs_for(recipe).logits(variables, inputs, knobs))

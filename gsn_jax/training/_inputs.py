@@ -7,11 +7,14 @@ import flax.linen as nn
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.sharding import Mesh, NamedSharding
 
 from gsn_jax._checks import check_finite_features
 from gsn_jax._types import Graph
 from gsn_jax.datasets import Dataset
 from gsn_jax.graph import prepare
+from gsn_jax.graph._mesh import put, split_rows
+from gsn_jax.graph._prepare import PreparedGraph
 from gsn_jax.graph._sparse import SparseFeatures, sparsify
 from gsn_jax.models._base import Model
 from gsn_jax.models._layers import Features
@@ -22,9 +25,15 @@ _SPARSE_BELOW = 0.08  # share of non-zero features up to which the sparse produc
 class Inputs(NamedTuple):
     """What all runs share. It is an argument of the program, never a constant in it."""
 
-    x: Features
+    x: Features  # on a split graph, padded with rows that `features` leaves out
     graph: Graph
     labels: jax.Array  # 0 where there is none, which no mask selects; targets are [items, outputs]
+
+    @property
+    def features(self) -> Features:
+        if isinstance(self.graph, PreparedGraph) and self.graph.layout.mesh:
+            return jnp.asarray(self.x)[: self.graph.layout.num_nodes]
+        return self.x
 
 
 class Trial(NamedTuple):
@@ -37,7 +46,10 @@ class Trial(NamedTuple):
     has_features: np.ndarray | None
 
 
-def make_inputs(model: nn.Module, data: Dataset, normalize_features: bool) -> Inputs:
+def make_inputs(
+    model: nn.Module, data: Dataset, normalize_features: bool, mesh: Mesh | None = None
+) -> Inputs:
+    """With a mesh, the graph and its features are split over it."""
     with np.errstate(over="ignore"):  # reported on the next line
         x = np.asarray(data.graph.nodes).astype(jnp.result_type(float))
     check_finite_features(x)
@@ -45,18 +57,18 @@ def make_inputs(model: nn.Module, data: Dataset, normalize_features: bool) -> In
         norms = np.abs(x).sum(axis=1, keepdims=True)
         x /= np.where(norms > 0, norms, 1)
     # A user's own module expects a plain array, and minibatches are cut from one.
-    sparse = isinstance(model, Model) and data.level == "node"
+    sparse = isinstance(model, Model) and data.level == "node" and mesh is None
     sparse = sparse and bool(np.count_nonzero(x) <= _SPARSE_BELOW * x.size)
-    features = sparsify(x) if sparse else jnp.asarray(x)
+    features: Any = sparsify(x) if sparse else split_rows(x, mesh) if mesh else x
     if data.is_regression:
         labels = np.nan_to_num(data.labels).reshape(len(data.labels), -1)
     else:
         labels = np.maximum(data.labels, 0)
-    graph = prepare(data.graph)
+    graph = prepare(data.graph, devices=list(mesh.devices) if mesh else None)
     graph = graph._replace(nodes=None, edges=_numeric(graph.edges), globals=_numeric(graph.globals))
     if isinstance(model, Model) and not isinstance(graph.globals, Mapping):
         graph = graph._replace(globals=None)  # often the labels, and no shipped model reads it
-    return jax.device_put(Inputs(features, graph, jnp.asarray(labels)))
+    return put(Inputs(features, graph, labels), NamedSharding(mesh, jax.P()) if mesh else None)
 
 
 def _numeric(tree: Any) -> Any:
@@ -88,4 +100,4 @@ def erase_features(inputs: Inputs, trial: Trial) -> Inputs:
         return inputs
     if isinstance(x, SparseFeatures):
         return inputs._replace(x=x._replace(values=x.values * jnp.asarray(kept)[x.pattern.rows]))
-    return inputs._replace(x=x * kept[:, None])
+    return inputs._replace(x=x * jnp.pad(kept, (0, len(x) - len(kept)))[:, None])

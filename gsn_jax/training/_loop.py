@@ -1,134 +1,127 @@
-"""The host's side of training: compiled programs, groups of runs, and blocks of epochs."""
+"""The host's side of training: it hands runs to lanes, and advances them in blocks of epochs."""
 
-import functools
-import math
+import collections
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import jax
+import jax.numpy as jnp
 import numpy as np
+from jax.experimental import multihost_utils
 
+from gsn_jax.graph._mesh import put, to_host
 from gsn_jax.training._inputs import Inputs, Trial
-from gsn_jax.training._step import HISTORY, MAX_BLOCK, Best, Knobs, Recipe
+from gsn_jax.training._plan import Plan
+from gsn_jax.training._step import HISTORY, MAX_BLOCK, Knobs, State
 
 _BLOCK_SECONDS = 1.0  # how often the callback and Ctrl-C get a turn
-_MEMORY_BUDGET = 2 * 2**30  # bytes; a constant, so that results do not depend on what is free
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
     """What `callback` is told after a block of epochs. Arrays have an entry for each of `runs`."""
 
-    runs: tuple[int, ...]  # the runs that are training together
+    runs: tuple[int, ...]  # the runs that the block advanced
     epoch: np.ndarray
     train_loss: np.ndarray
     best_val: np.ndarray
     done: np.ndarray
 
 
-class Outcome(NamedTuple):
-    best: Best
-    diverged: bool
-    history: dict[str, np.ndarray]
+class Course(NamedTuple):
+    """How far a run has come, on the host."""
+
+    state: State
+    history: np.ndarray  # [epochs, HISTORY]
 
 
-class Programs:
-    def __init__(self, recipe: Recipe) -> None:
-        self.start = jax.jit(recipe.start)
-        self.block = jax.jit(recipe.block)
-        self.blocks = jax.jit(jax.vmap(recipe.block, in_axes=(0, 0, None, None, None)))
-        self.finish = jax.jit(recipe.finish)
-        self.logits = jax.jit(recipe.logits)
-        self.footprint = jax.jit(recipe.footprint)
+class _Lane:
+    """The runs that one call of the program advances."""
 
+    def __init__(self, plan: Plan, shared: tuple[Inputs, Knobs]) -> None:
+        self.plan, self.shared, self.count = plan, shared, 1
+        self.runs: list[int] = []
 
-_cached_programs = functools.lru_cache(maxsize=16)(Programs)
+    def load(self, states: list[State], trials: list[Trial]) -> None:
+        both: Any = states[0], trials[0]
+        if slots := self.plan.slots:
+            # Spare slots hold a finished run, so that they need no program of their own.
+            spare = [(states[0]._replace(done=jnp.bool_(True)), trials[0])] * (slots - len(states))
+            both = jax.tree.map(lambda *x: np.stack(x), *zip(states, trials, strict=True), *spare)
+        sharding = self.plan.programs.sharding(stacked=bool(slots))
+        self.state, self.trial = put(both, sharding)
 
-
-def programs_for(recipe: Recipe) -> Programs:
-    try:
-        hash(recipe)
-    except TypeError:  # a user's module may hold a list or an array
-        return Programs(recipe)
-    return _cached_programs(recipe)
-
-
-def group_size(programs: Programs, trials: Sequence[Trial], inputs: Inputs, knobs: Knobs) -> int:
-    """How many runs to train at once: equal groups, each within the memory budget."""
-    if len(trials) == 1:
-        return 1
-    state = programs.start.eval_shape(trials[0], inputs, knobs)
-    held = jax.tree.leaves(programs.footprint.eval_shape(state, trials[0], inputs, knobs))
-    # The backward pass needs about as much again.
-    per_run = 2 * sum(leaf.size * leaf.dtype.itemsize for leaf in held)
-    groups = math.ceil(len(trials) / max(_MEMORY_BUDGET // per_run, 1))
-    return math.ceil(len(trials) / groups)
-
-
-class Loop:
-    """Trains groups of `size` runs, and keeps the time."""
-
-    def __init__(self, programs: Programs, inputs: Inputs, knobs: Knobs, size: int) -> None:
-        self.programs, self.shared, self.size = programs, (inputs, knobs), size
-        self.compile_seconds = self.train_seconds = 0.0
-
-    def train(
-        self, runs: range, trials: Sequence[Trial], callback: Callable[[Progress], object] | None
-    ) -> list[Outcome]:
+    def advance(self) -> "_Lane":
         started = time.perf_counter()
-        states = [self.programs.start(trial, *self.shared) for trial in trials]
-        # A short group is filled up with finished runs, so that it needs no program of its own.
-        spare = self.size - len(trials)
-        state = self._stack(states + [states[0]._replace(done=np.bool_(True))] * spare)
-        trial = self._stack([*trials, *[trials[0]] * spare])
-        block = self.programs.block if self.size == 1 else self.programs.blocks
-        jax.block_until_ready(block(state, trial, *self.shared, 0))
-        self.compile_seconds += time.perf_counter() - started
-
-        histories = [np.empty((0, len(HISTORY)), np.float32) for _ in runs]
-        count, done = 1, np.zeros(1, bool)
-        while not done.all():
-            started = time.perf_counter()
-            state, rows = block(state, trial, *self.shared, count)
-            rows, epoch, best_val, done = self._per_run(
-                (rows, state.epoch, state.best.val, state.done), len(runs)
-            )
-            seconds = time.perf_counter() - started
-            self.train_seconds += seconds
-            count = int(np.clip(count * _BLOCK_SECONDS / seconds, 1, MAX_BLOCK))
-            histories = [
-                np.concatenate([past, new[: total - len(past)]])
-                for past, new, total in zip(histories, rows, epoch, strict=True)
-            ]
-            if callback:
-                losses = np.array([history[-1, 0] for history in histories])
-                callback(
-                    Progress(
-                        runs=tuple(runs),
-                        epoch=epoch,
-                        train_loss=losses,
-                        best_val=best_val,
-                        done=done,
-                    )
-                )
-
-        best, diverged = self._per_run((state.best, state.diverged), len(runs))
-        return [
-            Outcome(
-                jax.tree.map(lambda x, k=k: x[k], best),
-                bool(diverged[k]),
-                dict(zip(HISTORY, history.T, strict=True)),
-            )
-            for k, history in enumerate(histories)
-        ]
-
-    def _stack(self, trees: Sequence[Any]) -> Any:
-        stacked = jax.tree.map(
-            lambda *x: np.stack(x) if self.size > 1 else np.asarray(x[0]), *trees
+        self.state, self.rows = jax.block_until_ready(
+            self.plan.block(self.state, self.trial, *self.shared, np.int32(self.count))
         )
-        return jax.device_put(stacked)
+        seconds = time.perf_counter() - started
+        if self.plan.programs.mesh and jax.process_count() > 1:  # all must run as many epochs
+            seconds = multihost_utils.broadcast_one_to_all(np.float32(seconds))
+        self.count = int(np.clip(self.count * _BLOCK_SECONDS / seconds, 1, MAX_BLOCK))
+        return self
 
-    def _per_run(self, tree: Any, runs: int) -> Any:
-        return jax.tree.map(lambda x: x[:runs] if self.size > 1 else x[None], jax.device_get(tree))
+    def read(self) -> list[tuple[State, np.ndarray]]:
+        """Each run's state, and its history in the last block."""
+        both = to_host((self.state, self.rows))
+        if not self.plan.slots:
+            return [both]
+        return [jax.tree.map(lambda x, k=k: x[k], both) for k in range(len(self.runs))]
+
+
+def train(
+    plan: Plan, trials: Sequence[Trial], shared: tuple[Inputs, Knobs], courses: dict[int, Course]
+) -> Iterator[Progress]:
+    """Bring every run's entry in `courses` to its end, and report after each block."""
+    waiting = collections.deque(
+        r for r in range(len(trials)) if r not in courses or not courses[r].state.done
+    )
+
+    def refill(lane: _Lane) -> bool:
+        """A finished run hands its slot to one that waits."""
+        runs = [r for r in lane.runs if not courses[r].state.done]
+        while waiting and len(runs) < (plan.slots or 1):
+            runs.append(r := waiting.popleft())
+            if r not in courses:
+                state = to_host(plan.programs.start(trials[r], *shared))
+                courses[r] = Course(state, np.empty((0, len(HISTORY)), np.float32))
+        if runs and runs != lane.runs:
+            lane.load([courses[r].state for r in runs], [trials[r] for r in runs])
+        lane.runs = runs
+        return bool(runs)
+
+    for lane in _in_turn([_Lane(plan, shared) for _ in range(plan.lanes)], refill):
+        for r, (state, rows) in zip(lane.runs, lane.read(), strict=True):
+            past = courses[r].history
+            courses[r] = Course(state, np.concatenate([past, rows[: state.epoch - len(past)]]))
+        now = [courses[r] for r in lane.runs]
+        yield Progress(
+            runs=tuple(lane.runs),
+            epoch=np.array([each.state.epoch for each in now]),
+            train_loss=np.array([each.history[-1, 0] for each in now]),
+            best_val=np.array([each.state.best.val for each in now]),
+            done=np.array([each.state.done for each in now]),
+        )
+
+
+def _in_turn(lanes: list[_Lane], refill: Callable[[_Lane], bool]) -> Iterator[_Lane]:
+    """Each lane as it ends a block. Only compiled code runs outside the caller's thread."""
+    if len(lanes) == 1:
+        while refill(lanes[0]):
+            yield lanes[0].advance()
+        return
+    pool = futures.ThreadPoolExecutor(len(lanes))
+    try:
+        busy = {pool.submit(lane.advance) for lane in lanes if refill(lane)}
+        while busy:
+            ended, busy = futures.wait(busy, return_when=futures.FIRST_COMPLETED)
+            for future in ended:
+                yield (lane := future.result())
+                if refill(lane):
+                    busy.add(pool.submit(lane.advance))
+    finally:
+        pool.shutdown(wait=False)

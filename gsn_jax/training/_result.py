@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import flax.linen as nn
@@ -13,6 +12,7 @@ import scipy.special
 
 from gsn_jax import diagnostics
 from gsn_jax.datasets import Dataset
+from gsn_jax.graph._mesh import to_host
 from gsn_jax.training._inputs import Inputs
 from gsn_jax.training._metrics import METRICS
 
@@ -47,6 +47,7 @@ class Result:
     config: dict[str, Any]
     compile_seconds: float
     seconds_per_epoch: float
+    memory_bytes: int = 0  # what training's arrays take on one device, by the compiler's count
     _inputs: Callable[[Dataset], Inputs]
     _logits: Callable[[dict[str, Any], Inputs], np.ndarray]
 
@@ -114,8 +115,10 @@ class Result:
         return self._diagnose(diagnostics.per_edge, data, run)
 
     def _diagnose(self, measure: Callable[..., Any], data: Dataset, run: int | None) -> Any:
-        x, graph, _ = self._inputs(data)
-        return jax.device_get(jax.jit(partial(measure, self.model))(self._variables(run), x, graph))
+        def measured(variables: Any, inputs: Inputs) -> Any:
+            return measure(self.model, variables, inputs.features, inputs.graph)
+
+        return to_host(jax.jit(measured)(self._variables(run), self._inputs(data)))
 
     def _variables(self, run: int | None) -> dict[str, Any]:
         if run is None:

@@ -216,7 +216,7 @@ class Recipe:
         return self.model.clone(**knobs.model) if knobs.model else self.model
 
     def _arguments(self, inputs: Inputs) -> tuple[Any, Any]:
-        x, graph, _ = inputs
+        x, graph = inputs.features, inputs.graph
         return x, graph if isinstance(self.model, Model) else graph._replace(nodes=x)
 
     def _optimizer(self, knobs: Knobs) -> optax.GradientTransformationExtraArgs:

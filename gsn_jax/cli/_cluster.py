@@ -1,0 +1,40 @@
+"""One command, started once on each machine of a cluster."""
+
+import argparse
+import contextlib
+import io
+from collections.abc import Iterator
+
+import jax
+
+
+def add_cluster_arguments(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("cluster")
+    group.add_argument(
+        "--distributed",
+        action="store_true",
+        help="join the other processes of a Slurm, Open MPI or TPU job",
+    )
+    group.add_argument("--coordinator", metavar="HOST:PORT", help="elsewhere: process 0's address")
+    group.add_argument("--processes", type=int, metavar="N", help="with it: how many there are")
+    group.add_argument("--process-id", type=int, metavar="N", help="and which this is, from 0")
+
+
+@contextlib.contextmanager
+def joined_cluster(args: argparse.Namespace) -> Iterator[None]:
+    """All processes train and hold the whole result, but only the first prints it."""
+    place = args.coordinator, args.processes, args.process_id
+    if not args.distributed and place == (None, None, None):
+        yield
+        return
+    if getattr(args, "shard", "none") == "none":
+        raise ValueError("each process would do all the work; add --shard runs or --shard graph")
+    try:
+        jax.distributed.initialize(*place)
+    except ValueError as error:
+        raise ValueError(
+            f"cannot join the cluster ({error}); check --coordinator, --processes and --process-id"
+        ) from error
+    silence = contextlib.redirect_stdout(io.StringIO())
+    with silence if jax.process_index() else contextlib.nullcontext():
+        yield

@@ -1,0 +1,95 @@
+"""The operators in the forms that XLA's CPU back end turns into fused, vectorised loops.
+
+They are only ever evaluated, never differentiated, and their operands are already in memory.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import jax
+import jax.numpy as jnp
+
+from gsn_jax.graph._chunks import Chunks
+from gsn_jax.graph._prepare import Pairs
+from gsn_jax.graph._sparse import Pattern
+from gsn_jax.ops import _portable
+from gsn_jax.ops._tiles import add_tiles, map_tiles, take
+
+_Term = Callable[[jax.Array, jax.Array], jax.Array]
+_BLOCK = 128  # columns at a time: XLA gives up fusing much wider sums
+_PAIR_TILE, _CHUNK_TILE = 2**16, 2**14
+
+
+def unfused(function: Callable[..., jax.Array], *operands: jax.Array) -> jax.Array:
+    """Keep XLA from fusing a kernel with its neighbours.
+
+    It would move the arithmetic that makes a node's row inside the gathers, and redo it for every
+    edge, and equal rows could then differ by rounding. JAX 0.10 drops a bare barrier before it
+    fuses, but never fuses across a branch.
+    """
+    out = jax.eval_shape(function, *operands)
+
+    def never(*operands: jax.Array) -> jax.Array:
+        return jnp.zeros_like(operands[0], out.dtype, out.shape)  # which varies, under shard_map
+
+    return jax.lax.cond(jax.lax.optimization_barrier(jnp.bool_(True)), function, never, *operands)
+
+
+def pair_inner(u: jax.Array, v: jax.Array, pairs: Pairs) -> jax.Array:
+    def inner(i: jax.Array, j: jax.Array) -> jax.Array:
+        return _inner_products(
+            u, v, lambda u, v: (take(u, i) - take(u, j)) * (take(v, i) - take(v, j))
+        )
+
+    return map_tiles(partial(unfused, inner), (pairs.low, pairs.high), _PAIR_TILE, u)
+
+
+def pair_laplacian(c: jax.Array, u: jax.Array, pairs: Pairs) -> jax.Array:
+    if pairs.neighbours is None:
+        return _portable.pair_laplacian(c, u, pairs)
+    return _weighted_sums(c, pairs.neighbours, lambda i, j: take(u, i) - take(u, j))
+
+
+def sparse_dot(values: jax.Array, dense: jax.Array, pattern: Pattern) -> jax.Array:
+    return _weighted_sums(values, pattern.by_row, lambda _, j: take(dense, j))
+
+
+def sampled_dot(u: jax.Array, v: jax.Array, pattern: Pattern) -> jax.Array:
+    def inner(i: jax.Array, j: jax.Array) -> jax.Array:
+        return _inner_products(u, v, lambda u, v: take(u, i) * take(v, j))
+
+    return map_tiles(partial(unfused, inner), (pattern.rows, pattern.columns), _PAIR_TILE, u)
+
+
+def _inner_products(u: jax.Array, v: jax.Array, products: _Term) -> jax.Array:
+    blocks = (slice(start, start + _BLOCK) for start in range(0, u.shape[1], _BLOCK))
+    parts = (_row_sums(products(u[:, block], v[:, block])) for block in blocks)
+    return sum(parts, next(parts))
+
+
+def _row_sums(x: jax.Array) -> jax.Array:
+    """x.sum(1), by adding halves.
+
+    Before a real reduction, XLA's CPU back end writes the whole edges × width operand to memory.
+    Slices and additions fuse with the gathers instead.
+    """
+    leftovers = []
+    while x.shape[1] > 1:
+        half, odd = divmod(x.shape[1], 2)
+        if odd:
+            leftovers.append(x[:, -1])
+        x = x[:, :half] + x[:, half : 2 * half]
+    return sum(leftovers, x[:, 0])
+
+
+def _weighted_sums(values: jax.Array, chunks: Chunks, term: _Term) -> jax.Array:
+    """Σ_j value_ij · term(i, j) for each row i."""
+    values = jnp.pad(values, (0, 1))
+
+    def sums(rows: jax.Array, columns: jax.Array, slots: jax.Array) -> jax.Array:
+        weights = take(values, slots)
+        terms = (w[:, None] * term(rows, j) for w, j in zip(weights, columns, strict=True))
+        return sum(terms, next(terms))
+
+    openings = take(jnp.concatenate([sums(*tier) for tier in chunks.openings]), chunks.places)
+    return add_tiles(openings, lambda *tier: [(tier[0], sums(*tier))], chunks.overflow, _CHUNK_TILE)
