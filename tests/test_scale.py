@@ -68,7 +68,7 @@ def test_fewer_runs_train_at_once_to_fit_the_budget(one_by_one, on_cpu, monkeypa
 
 
 def test_a_run_that_is_too_large_is_rematerialised_to_the_same_result():
-    data, model = gsn.datasets.block_model(500, splits=1), GCN(hidden=16, depth=20)
+    data, model = gsn.datasets.block_model(500, splits=1), GCN(hidden=16, depth=20, norm="layer")
     roomy = gsn.fit(model, data, epochs=3)
     tight = gsn.fit(model, data, epochs=3, memory_budget=0.8 * roomy.memory_bytes / 2**30)
     assert (roomy.config["remat"], tight.config["remat"]) == (False, True)

@@ -29,7 +29,7 @@ def split(graph):
 
 def test_each_device_holds_other_edges():
     graph = split(DATA.graph)
-    ends = (x.addressable_shards for x in graph.layout.pairs[:2])
+    ends = (x.addressable_shards for x in jax.tree.leaves(graph.layout.pairs))
     first, second = (
         set(zip(i.data.tolist(), j.data.tolist(), strict=True)) for i, j in zip(*ends, strict=True)
     )
@@ -73,7 +73,7 @@ def test_the_functions_on_a_split_graph_with_loops_and_repeats():
 def test_a_layer_sends_the_embedding_three_times_and_nothing_as_large_as_the_edges():
     graph = split(gsn.datasets.block_model(64, degree=20, splits=1).graph)
     layer = jax.jit(lambda z, graph: gsn.pair_norm(gsn.gsn_step(z, z, graph, 1.0, alpha=0.1)))
-    rows = jax.NamedSharding(graph.layout.mesh, jax.P(graph.layout.mesh.axis_names))
+    rows = graph.layout.pairs.low.sharding
     text = layer.lower(jnp.ones((64, 7), device=rows), graph).compile().as_text()
     kinds = "all-gather|all-reduce|reduce-scatter|all-to-all|collective-permute"
     sent = re.findall(rf"= \(?f32\[(\d+),7\].* ({kinds})\(", text)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import jax
 import jraph
@@ -14,24 +14,27 @@ from gsn_jax.graph._chunks import Chunks, indices, make_chunks
 from gsn_jax.graph._mesh import make_mesh, split_rows
 
 
-class Pairs(NamedTuple):
+@jax.tree_util.register_dataclass
+@dataclass(frozen=True)
+class Pairs:
     """Each pair of joined nodes, once."""
 
     low: jax.Array  # [pairs]
     high: jax.Array  # [pairs]
     neighbours: Chunks | None  # its slots are pair numbers
+    # On a mesh, the pairs are padded with loops, and each device has an equal share.
+    mesh: Mesh | None = field(default=None, metadata={"static": True})
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class Layout:
-    pairs: Pairs  # on a mesh: padded with loops, and an equal share on each device
+    pairs: Pairs
     # The pair of each stored entry, and one past the last for a loop. None when the entries are
     # the pairs and then their reverses, or the pairs alone, which needs no gather.
     pair_of_entry: jax.Array | None
     num_nodes: int = field(metadata={"static": True})
     num_pairs: int = field(metadata={"static": True})
-    mesh: Mesh | None = field(metadata={"static": True})
 
 
 @jax.tree_util.register_pytree_node_class
@@ -87,16 +90,15 @@ def prepare(graph: jraph.GraphsTuple, *, devices: Sequence[Any] | None = None) -
     low, high, pair_of_entry = distinct_pairs(senders, receivers, num_nodes)
     both_ways = np.tile(np.arange(len(low)), 2)
     mesh = None if devices is None else make_mesh(devices)
-    if mesh is None:
+    if mesh is None or not len(low):
         rows, columns = np.concatenate([low, high]), np.concatenate([high, low])
         neighbours = make_chunks(rows, columns, both_ways, (num_nodes, num_nodes))
         pairs = Pairs(indices(low), indices(high), neighbours)
     else:
-        pairs = Pairs(
-            split_rows(low.astype(np.uint32), mesh), split_rows(high.astype(np.uint32), mesh), None
-        )
+        own_low, own_high = (split_rows(ends.astype(np.uint32), mesh) for ends in (low, high))
+        pairs = Pairs(own_low, own_high, None, mesh)
     order = None if np.array_equal(pair_of_entry, both_ways) else indices(pair_of_entry)
-    layout = Layout(pairs, order, num_nodes, len(low), mesh)
+    layout = Layout(pairs, order, num_nodes, len(low))
     return PreparedGraph.tree_unflatten(None, (graph, layout))
 
 

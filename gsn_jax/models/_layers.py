@@ -21,7 +21,7 @@ Features: TypeAlias = jax.Array | SparseFeatures
 GLOROT = nn.initializers.glorot_uniform()
 _UNIFORM = nn.initializers.variance_scaling(1 / 3, "fan_in", "uniform")  # ±1/√fan_in
 # A loop copies what the backward pass needs into stacks and out again. Writing the layers out
-# saves that, but doubles the time to compile, which only pays on large arrays.
+# saves that, but doubles the time to compile, which only pays on a CPU with large arrays.
 _UNROLL_DEPTH, _UNROLL_SIZE = 8, 2**16
 
 
@@ -153,12 +153,13 @@ class Repeat(nn.Module):
             x = self.layer(x, item).astype(stored)
             return x, x.astype(dtype) if self.keep else None
 
+        unroll = len(items) <= _UNROLL_DEPTH and x.size >= _UNROLL_SIZE
         scan = nn.scan(
             nn.remat(step, prevent_cse=False) if self.remat else step,
             variable_axes={"params": 0, "batch_stats": 0},
             split_rngs={"params": True, "dropout": True},
             length=len(items),
-            unroll=not self.remat and len(items) <= _UNROLL_DEPTH and x.size >= _UNROLL_SIZE,
+            unroll=unroll and not self.remat and jax.default_backend() == "cpu",
             check_constancy_invariants=False,
         )
         x, each = scan(self, x.astype(stored), items)

@@ -10,14 +10,15 @@ from gsn_jax._types import Graph, Scalar
 from gsn_jax.graph._prepare import Pairs, PreparedGraph, stored_weights
 from gsn_jax.ops._exact import difference
 from gsn_jax.ops._primitives import pair_inner, pair_laplacian
-from gsn_jax.ops._sharded import per_node, per_pair
+from gsn_jax.ops._sharded import padded
 
 
 def edge_inner(u: jax.Array, v: jax.Array, graph: Graph) -> jax.Array:
     """⟨U_i − U_j, V_i − V_j⟩ for each entry."""
     chex.assert_equal_shape([u, v])
     if isinstance(graph, PreparedGraph):
-        return _to_entries(per_pair(pair_inner, graph.layout, u, v), graph)
+        pairs = graph.layout.pairs
+        return _to_entries(pair_inner(padded(u, pairs), padded(v, pairs), pairs), graph)
     return jnp.sum(offsets(u, graph) * offsets(v, graph), axis=1)
 
 
@@ -25,7 +26,8 @@ def laplacian(c: jax.Array, u: jax.Array, graph: Graph) -> jax.Array:
     """Σ_j c_ij (U_i − U_j) for each node, where c_ij sums the entries that join i and j."""
     chex.assert_equal_shape([c, graph.senders])
     if isinstance(graph, PreparedGraph):
-        return per_node(pair_laplacian, graph.layout, _to_pairs(c, graph), u)
+        pairs = graph.layout.pairs
+        return pair_laplacian(padded(_to_pairs(c, graph), pairs), padded(u, pairs), pairs)[: len(u)]
     flow = c[:, None] * offsets(u, graph)
     return jax.ops.segment_sum(flow, graph.senders, len(u)) - jax.ops.segment_sum(
         flow, graph.receivers, len(u)
@@ -35,7 +37,8 @@ def laplacian(c: jax.Array, u: jax.Array, graph: Graph) -> jax.Array:
 def squared_lengths(z: jax.Array, graph: Graph) -> jax.Array:
     """edge_inner(Z, Z), with one operator in its derivative where the product rule gives two."""
     if isinstance(graph, PreparedGraph):
-        return _to_entries(per_pair(_pair_squares, graph.layout, z), graph)
+        pairs = graph.layout.pairs
+        return _to_entries(_pair_squares(padded(z, pairs), pairs), graph)
     return jnp.sum(offsets(z, graph) ** 2, axis=1)
 
 
@@ -145,6 +148,7 @@ def safe_root(squared: jax.Array, smoothing: Scalar = 0.0) -> tuple[jax.Array, j
 
 
 def _to_entries(values: jax.Array, graph: PreparedGraph) -> jax.Array:
+    values = values[: graph.layout.num_pairs]  # less a split graph's padding
     if graph.layout.pair_of_entry is not None:
         return jnp.pad(values, (0, 1))[graph.layout.pair_of_entry]
     if len(graph.senders) == len(values):

@@ -15,6 +15,7 @@ from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
 from gsn_jax.ops import _cpu, _portable
+from gsn_jax.ops._sharded import per_node, per_pair
 
 _Operator = Callable[[jax.Array, jax.Array, Any], jax.Array]
 
@@ -120,14 +121,14 @@ def _vary_alike(operands: list[jax.Array]) -> list[jax.Array]:
 
 
 pair_inner: _Bilinear = _Bilinear(
-    _portable.pair_inner,
-    _cpu.pair_inner,
+    per_pair(_portable.pair_inner),
+    per_pair(_cpu.pair_inner),
     transpose_a=lambda c, v, *where: pair_laplacian(c, v, *where),
     transpose_b=lambda c, u, *where: pair_laplacian(c, u, *where),
 )
 pair_laplacian: _Bilinear = _Bilinear(
-    _portable.pair_laplacian,
-    _cpu.pair_laplacian,
+    per_node(_portable.pair_laplacian),
+    per_node(_cpu.pair_laplacian),
     transpose_a=lambda v, u, *where: pair_inner(v, u, *where),
     transpose_b=lambda v, c, *where: pair_laplacian(c, v, *where),
 )

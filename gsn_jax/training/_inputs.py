@@ -31,7 +31,7 @@ class Inputs(NamedTuple):
 
     @property
     def features(self) -> Features:
-        if isinstance(self.graph, PreparedGraph) and self.graph.layout.mesh:
+        if isinstance(self.graph, PreparedGraph) and self.x.shape[0] > self.graph.layout.num_nodes:
             return jnp.asarray(self.x)[: self.graph.layout.num_nodes]
         return self.x
 
