@@ -3,6 +3,7 @@
 import argparse
 
 import numpy as np
+from _measure import spread
 
 import gsn_jax as gsn
 
@@ -25,7 +26,7 @@ def main() -> None:
             ]
         )
         ratios = (seconds[:, 1:] / seconds[:, :1]).T
-        cells = (f"{np.median(r):.2f} ({r.min():.2f}–{r.max():.2f})" for r in ratios)
+        cells = (spread(each, 2) for each in ratios)
         print(f"| {name} |", " | ".join(cells), "|", flush=True)
 
 

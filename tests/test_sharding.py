@@ -84,7 +84,7 @@ def test_a_layer_sends_the_embedding_three_times_and_nothing_as_large_as_the_edg
 
 
 def test_fit_on_a_split_graph_matches_one_device_in_less_memory_each():
-    data, model = gsn.datasets.block_model(1001, splits=1), GCN(hidden=32, depth=8, norm="batch")
+    data, model = gsn.datasets.block_model(1001, splits=1), GCN(hidden=16, depth=30, norm="batch")
     single, sharded = (
         gsn.fit(model, data, epochs=2, missing_features=0.5, shard=s) for s in ("none", "graph")
     )
@@ -95,9 +95,11 @@ def test_fit_on_a_split_graph_matches_one_device_in_less_memory_each():
     assert sharded.memory_bytes < 0.7 * single.memory_bytes
 
 
-@pytest.mark.parametrize("shard", ["runs", "graph"])
-def test_two_processes_print_once_what_one_would(shard, capsys):
-    flags = "train --depth 2 --hidden 8 --norm pn --epochs 5 --runs 3 --json"
+@pytest.mark.parametrize(
+    ("shard", "model"), [("runs", "--model mlp"), ("graph", "--model gcn --depth 2 --norm pn")]
+)
+def test_two_processes_print_once_what_one_would(shard, model, capsys):
+    flags = f"train {model} --hidden 8 --epochs 5 --runs 3 --json"
     with socket.create_server(("127.0.0.1", 0)) as free:
         address = f"127.0.0.1:{free.getsockname()[1]}"
     environment = os.environ | {

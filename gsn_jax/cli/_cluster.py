@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import io
+import os
 from collections.abc import Iterator
 
 import jax
@@ -35,6 +36,8 @@ def joined_cluster(args: argparse.Namespace) -> Iterator[None]:
         raise ValueError(
             f"cannot join the cluster ({error}); check --coordinator, --processes and --process-id"
         ) from error
-    silence = contextlib.redirect_stdout(io.StringIO())
-    with silence if jax.process_index() else contextlib.nullcontext():
-        yield
+    # The CPU's collectives greet each other on descriptor 1, which would spoil the JSON.
+    with os.fdopen(os.dup(1), "w", encoding="utf-8") as out:
+        os.dup2(2, 1)
+        with contextlib.redirect_stdout(io.StringIO() if jax.process_index() else out):
+            yield

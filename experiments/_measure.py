@@ -1,0 +1,50 @@
+"""What the benchmarks share: processes of their own, timers and Markdown tables."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+
+def in_process(*command: object, **environment: str) -> dict[str, Any]:
+    """The JSON object that a command prints, with its wall `seconds` and its `peak_gb`."""
+    words, started = [str(word) for word in command], time.perf_counter()
+    with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as errors:
+        process = subprocess.Popen(words, env=os.environ | environment, stdout=out, stderr=errors)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        out.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            sys.exit(f"{' '.join(words)} failed:\n{errors.read()}")
+        peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return {**json.load(out), "seconds": time.perf_counter() - started, "peak_gb": peak / 1e9}
+
+
+def seconds_per_call(call: Callable[[], object], duration: float = 0.5) -> float:
+    """The median over at least three calls, after one to warm up."""
+    call()
+    times: list[float] = []
+    while len(times) < 3 or sum(times) < duration:
+        started = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - started)
+    return float(np.median(times))
+
+
+def spread(values: Any, digits: int = 1) -> str:
+    """The median, and the range."""
+    low, middle, high = (f"{x:.{digits}f}" for x in np.percentile(values, [0, 50, 100]))
+    return f"{middle} ({low}–{high})"
+
+
+def print_markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
+    for row in rows:
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+    print()
