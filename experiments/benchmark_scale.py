@@ -26,7 +26,7 @@ GRAPHS: dict[str, tuple[Callable[[], Dataset], int]] = {
     "ring": (lambda: rewired(SPOKES - 1, SPOKES % len(SPOKES)), 10),
     "star": (lambda: rewired(SPOKES, 0 * SPOKES), 10),
     "tenth": (lambda: block_model(10**5, degree=20, splits=1), 10),
-    "million": (lambda: block_model(10**6, degree=20, splits=1), 3),
+    "million": (lambda: block_model(10**6, degree=20, splits=1), 2),
 }
 
 
