@@ -1,11 +1,14 @@
-"""Print a data set's size and homophily."""
+"""Print how a data set was read, and its size, classes and homophily."""
 
 import argparse
 import math
 
 from gsn_jax import datasets
 from gsn_jax._tables import print_table
+from gsn_jax.cli._data import add_data_arguments, data_options, load_data
 from gsn_jax.cli._output import print_json
+
+_MOST_CLASSES = 50  # in the table; --json has them all
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,15 +16,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", action="store_true", help="print one JSON object and nothing else"
     )
+    add_data_arguments(parser)
 
 
 def run(args: argparse.Namespace) -> int:
-    data = datasets.load(args.data)
+    data = load_data(args.data, data_options(args))
     facts = datasets.describe(data)
     if args.json:
         print_json(facts)
         return 0
-    homophily = facts.pop("homophily")
+    homophily, counts, notes = map(facts.pop, ("homophily", "class_counts", "notes"))
     rows = [
         (name, f"{value:,}" if isinstance(value, int) else value) for name, value in facts.items()
     ]
@@ -33,4 +37,11 @@ def run(args: argparse.Namespace) -> int:
         for name, value in homophily.items()
     ]
     print_table([data.name, ""], rows)
+    if counts:
+        shown = [(name, f"{count:,}") for name, count in counts.items()][:_MOST_CLASSES]
+        if len(counts) > len(shown):
+            shown.append((f"and {len(counts) - len(shown):,} more", ""))
+        print_table(["class", f"{data.level}s"], shown)
+    for note in notes:
+        print(note)
     return 0

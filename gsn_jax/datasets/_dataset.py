@@ -32,6 +32,9 @@ class Dataset:
     name: str = "dataset"
     metric: Literal["accuracy", "roc_auc", "mae", "rmse"] = "accuracy"
     level: Literal["node", "graph"] = "node"
+    encoding: dict[str, Any] | None = None  # how a file's columns became features and classes
+    empty_cells: np.ndarray | None = None  # [cells, 2]: node and feature of each 0 that is a gap
+    notes: tuple[str, ...] = ()  # what the reader understood, for a person to check
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, _CLASSIFICATION + _REGRESSION)

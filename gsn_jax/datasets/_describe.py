@@ -31,7 +31,16 @@ def describe(data: Dataset) -> dict[str, Any]:
         "splits": data.num_splits,
         "metric": data.metric,
         "homophily": _homophily(low, high, classes, data.num_classes),
+        "class_counts": _class_counts(data),
+        "notes": list(data.notes),
     }
+
+
+def _class_counts(data: Dataset) -> dict[str, int]:
+    if data.is_regression:
+        return {}
+    counts = np.bincount(data.labels[data.labelled], minlength=data.num_classes)
+    return dict(zip(data.class_names, counts.tolist(), strict=True))
 
 
 def _homophily(

@@ -1,0 +1,159 @@
+"""A graph whose nodes are already numbered, and whose features are already a matrix."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+
+from gsn_jax._checks import check_node_ids, check_weights
+from gsn_jax.datasets._assemble import Features, assemble, merged_graph
+from gsn_jax.datasets._dataset import Dataset, as_masks
+from gsn_jax.datasets._encoding import Encoding, check_encoding, is_structural
+from gsn_jax.datasets._labels import number_classes
+from gsn_jax.datasets._limits import MAX_CLASSES, check_size
+from gsn_jax.datasets._messages import some, warn
+from gsn_jax.datasets._splits import Masks, with_validation
+from gsn_jax.graph._build import _node_ids
+
+MASKS = ("train_masks", "val_masks", "test_masks")
+
+
+def from_arrays(
+    name: str,
+    n: int,
+    senders: Any,
+    receivers: Any,
+    *,
+    weights: Any = None,
+    features: Any = None,
+    labels: Any = None,
+    masks: tuple[Any, Any, Any] = (None, None, None),
+    node_ids: Any = None,
+    class_names: Any = None,
+    encoding: Encoding | None = None,
+) -> Dataset:
+    check_encoding(encoding)
+    if n == 0:
+        raise ValueError("the graph has no nodes; give one with some")
+    check_size(n)
+    senders, receivers = _node_ids("senders", senders), _node_ids("receivers", receivers)
+    check_node_ids(senders, receivers, n)
+    if weights is not None:
+        check_weights(senders, receivers, weights := np.asarray(weights, float))
+    ids = _ids(node_ids, n)
+    parts = _masks(masks, n)
+    classes = None if labels is None else _classes(labels, class_names, parts, n, encoding)
+    if parts and classes and masks[1] is None and not encoding:
+        parts = with_validation(parts, classes[0], ids, name)
+    graph, notes = merged_graph(name, senders, receivers, weights, n)
+    matrix = _features(features, n, encoding)
+    return assemble(
+        name, graph, ids, matrix, classes, parts, columns={}, notes=notes, encoding=encoding
+    )
+
+
+def rows_of(length: int, array: np.ndarray) -> np.ndarray:
+    return array.T if array.ndim == 2 and array.shape[0] == length != array.shape[1] else array
+
+
+def _ids(values: Any, n: int) -> np.ndarray:
+    ids = np.arange(n) if values is None else np.asarray(values)
+    ids = ids.astype(str) if ids.dtype.kind in "OS" else ids
+    if ids.shape != (n,):
+        raise ValueError(f"there are {n} nodes, but node_ids has shape {ids.shape}")
+    distinct, counts = np.unique(ids, return_counts=True)
+    if len(distinct) < n:
+        raise ValueError(f"two nodes have the id {distinct[counts.argmax()]}; give each its own")
+    return ids
+
+
+def _masks(given: tuple[Any, Any, Any], n: int) -> Masks | None:
+    found = {
+        name: as_masks(name, rows_of(n, np.asarray(masks)), n)
+        for name, masks in zip(MASKS, given, strict=True)
+        if masks is not None
+    }
+    if not found:
+        return None
+    splits = max(map(len, found.values()))
+    # WikiCS, for one, has many training masks and a single test mask.
+    train, val, test = (
+        np.repeat(masks, splits if len(masks) == 1 else 1, axis=0)
+        for masks in (found.get(name, np.zeros((1, n), bool)) for name in MASKS)
+    )
+    return train, val, test
+
+
+def _features(features: Any, n: int, encoding: Encoding | None) -> Features | None:
+    if is_structural(encoding) or (features is None and encoding is None):
+        return None
+    shape = (n, 0) if features is None else np.shape(features)
+    if len(shape) != 2 or shape[0] != n:
+        raise ValueError(f"the features must be [{n} nodes, features], but have shape {shape}")
+    check_size(*shape)
+    blocks = [{"kind": "matrix", "width": int(shape[1])}]
+    if encoding and (first := encoding["features"][0])["kind"] != "matrix":
+        raise ValueError(
+            "the features in training came from named columns or lists, which a bare matrix "
+            "cannot be matched to; give tables like those"
+        )
+    if encoding and first["width"] != shape[1]:
+        raise ValueError(
+            f"there are {shape[1]} features, but training had {first['width']}; "
+            "give the same ones, in the same order"
+        )
+    if not shape[1]:
+        return None
+    is_sparse = scipy.sparse.issparse(features)
+    return Features(features.toarray() if is_sparse else np.asarray(features), blocks)
+
+
+def _classes(
+    given: Any, names: Any, masks: Masks | None, n: int, encoding: Encoding | None
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    values = np.asarray(given)
+    if values.shape not in ((n,), (n, 1)):
+        raise ValueError(
+            f"the labels must hold one class for each of {n} nodes, but have shape {values.shape}"
+        )
+    values = values.ravel()
+    if values.dtype == object:  # NaN is the one value that differs from itself
+        values = np.array([np.nan if x is None else x for x in values], object)
+        gaps = values != values
+        is_text = any(isinstance(x, str) for x in values)
+        values = np.where(gaps, "", values).astype(str) if is_text else values.astype(float)
+    if encoding:
+        is_class = "-1" in encoding["classes"]
+    elif masks:
+        is_class = bool(np.concatenate(masks).any(axis=0)[values == -1].any())
+    else:
+        is_class = values.dtype.kind in "if" and np.isin(values, (-1, 1)).all()
+    labels, found = number_classes(values, bool(is_class))
+    if names is not None:
+        names = tuple(np.asarray(names).astype(str).tolist())
+        if wrong := [x for x in found if not (x.isdigit() and int(x) < len(names))]:
+            raise ValueError(
+                f"a node has the label {wrong[0]}, but the {len(names)} class_names need "
+                f"labels from 0 to {len(names) - 1}"
+            )
+        found = tuple(names[int(x)] for x in found)
+    if encoding:
+        return renumber(labels, found, encoding)
+    if masks is None and len(found) < 2:
+        raise ValueError(
+            f"the labels hold {f'only the class {found[0]!r}' if found else 'no class'}, but "
+            "training needs two; label more nodes"
+        )
+    if len(found) > MAX_CLASSES:
+        raise ValueError(f"there are {len(found):,} classes, but the limit is {MAX_CLASSES:,}")
+    return labels, found
+
+
+def renumber(
+    labels: np.ndarray, names: tuple[str, ...], encoding: Encoding
+) -> tuple[np.ndarray, tuple[str, ...]]:
+    """Number the classes as training did."""
+    stored = {name: k for k, name in enumerate(encoding["classes"])}
+    if unseen := [name for name in names if name not in stored]:
+        warn(f"training did not see the class {some(unseen)}, which counts as no label")
+    return np.array([*(stored.get(name, -1) for name in names), -1])[labels], tuple(stored)

@@ -1,0 +1,73 @@
+"""Cells as text, numbers, truth values or times. What does not read so becomes null."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+# Among numbers these mean an empty cell. Among words they may not: NA is also Namibia.
+NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", "?")
+_TRUTH = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(
+    ("false", "no", "f", "n"), 0.0
+)
+_ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d:?\d\d)?)?$"
+
+
+def trimmed(cells: pl.Series) -> pl.Series:
+    return cells.str.strip_chars().replace("", None)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    """A float that is whole loses its ".0": an empty cell often made floats of integers."""
+    if cells.dtype.is_float():
+        return cells.cast(pl.String).str.strip_suffix(".0")
+    return cells.cast(pl.String)
+
+
+def filled(cells: pl.Series) -> pl.Series:
+    """Where a cell is neither empty nor a word for that."""
+    if cells.dtype != pl.String:
+        return cells.is_not_null()
+    return ~cells.str.to_lowercase().is_in(NO_VALUE).fill_null(True)
+
+
+def as_numbers(cells: pl.Series, mark: str) -> pl.Series:
+    """With `mark` before the decimals. The other mark, or a space, may group thousands."""
+    if cells.dtype != pl.String:
+        return cells.cast(pl.Float64)
+    if mark == ".":
+        plain = cells.cast(pl.Float64, strict=False)
+        if plain.null_count() == cells.null_count():
+            return plain.fill_nan(None)
+    other = "," if mark == "." else "."
+    text = cells.str.normalize("NFKC").str.replace_all("−", "-", literal=True)
+    grouped = text.str.contains(rf"^[+-]?[1-9]\d{{0,2}}([{other} '’]\d{{3}})+([{mark}]\d*)?$")
+    text = text.str.replace_all(f"[{other} '’]", "").zip_with(grouped.fill_null(False), text)
+    if mark == ",":
+        text = text.str.replace_many([".", ","], ["!", "."])  # a point that is left is no number
+    return text.cast(pl.Float64, strict=False).fill_nan(None)
+
+
+def decimal_mark(columns: Iterable[pl.Series]) -> str | None:
+    """The mark that some column needs in order to be read as numbers, if they agree on one."""
+    marks = set()
+    for cells in columns:
+        gaps = (~filled(cells)).sum()
+        fitting = [mark for mark in ".," if as_numbers(cells, mark).null_count() == gaps]
+        if len(fitting) == 1:
+            marks.add(fitting[0])
+    return marks.pop() if len(marks) == 1 else None
+
+
+def as_truth(cells: pl.Series) -> pl.Series:
+    words = as_text(cells).str.to_lowercase()
+    return words.replace_strict(_TRUTH, default=None, return_dtype=pl.Float64)
+
+
+def as_seconds(cells: pl.Series) -> pl.Series:
+    """ISO 8601 dates and times, from 1970. One with no zone is in UTC."""
+    text = as_text(cells).str.extract(f"({_ISO_TIME})")
+    text = text.str.replace(r"^(.{10})$", "${1}T00:00").str.replace(r"^(.{10}) ", "${1}T")
+    text = text.str.replace(r"(T\d\d:\d\d)($|[^:])", "${1}:00${2}").str.replace(" ", "")
+    text = text.str.replace(r"(T[\d:.]+)Z?$", "${1}+00:00")
+    times = text.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False)
+    return times.dt.epoch("us") / 1e6

@@ -1,0 +1,172 @@
+"""From a column of a node table to features."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+from gsn_jax.datasets._cells import as_numbers, as_seconds, as_text, as_truth, filled
+from gsn_jax.datasets._encoding import Block
+from gsn_jax.datasets._ids import positions
+from gsn_jax.datasets._limits import MAX_CATEGORIES
+from gsn_jax.datasets._messages import counted, some, warn
+from gsn_jax.datasets._splits import PARTS
+from gsn_jax.datasets._table import Column
+
+_ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key|index|idx)$|^unnamed)|[a-z]I[dD]$")
+_TIME_NAME = re.compile(r"time|date|stamp|epoch|created|updated|_at$", re.IGNORECASE)
+
+
+def infer(column: Column) -> Block | str:
+    """How the column becomes features, or why it does not."""
+    cells = column.cells.filter(filled(column.cells))
+    if not len(cells):
+        return "empty"
+    numbers = max((as_numbers(cells, mark) for mark in ".,"), key=pl.Series.count)
+    # Leading zeros mark a code, such as a postcode.
+    is_code = cells.dtype == pl.String and cells.str.contains(r"^0\d+$").any()
+    if not is_code and 2 * numbers.count() > len(cells):
+        if not numbers.has_nulls() or 4 * cells.n_unique() > len(cells) or cells.n_unique() > 20:
+            _warn_of_an_id(column, numbers)
+            is_flag = numbers.is_in([0.0, 1.0]).all()
+            return {"kind": "boolean" if is_flag else "number", "column": column.name}
+        warn(
+            f"{column.first(column.cells.is_in(cells.filter(numbers.is_null()).implode()))} among "
+            "numbers, so the column is read as categories; if it holds numbers, correct that cell"
+        )
+    elif not as_truth(cells).has_nulls() and set(cells.str.to_lowercase()) not in ({"f"}, {"n"}):
+        return {"kind": "boolean", "column": column.name}
+    elif 2 * as_seconds(cells).count() > len(cells):
+        return {"kind": "time", "column": column.name}
+    return _infer_words(column)
+
+
+def _infer_words(column: Column) -> Block | str:
+    words = as_text(column.cells).drop_nulls().str.normalize("NFC")
+    values = words.unique().sort()
+    lower = values.str.to_lowercase()
+    if "train" in lower and lower.is_in(list(PARTS)).all():
+        warn(f"{column} is left out; to split by it, pass --split-column {column.name}")
+        return "a split"
+    if values.str.contains(r"^\W{0,2}\d[\d.,]*\s?\D{1,4}$|^\(\d|^\d+[./-]\w+[./-]\d+$").all():
+        warn(
+            f"{column} has values such as {values[0]!r}, which are read as text; for them to count "
+            "as amounts, write plain numbers, or dates as 2024-12-31"
+        )
+    elif len(values) == len(words) > 2 and not values.str.contains(r"\s").any():
+        warn(
+            f"{column} looks like another id, and is left out; to confirm, pass "
+            f"--drop {column.name}"
+        )
+        return "another id"
+    rare = len(values) == len(words) > 2 or len(values) > max(len(words) / 2, 20)
+    if rare or np.mean(values.str.count_matches(r"\s+").to_numpy()) >= 5:
+        return "free text"
+    if len(values) > MAX_CATEGORIES:
+        warn(
+            f"{column} has {len(values):,} categories, but the limit is {MAX_CATEGORIES:,}, so it "
+            f"is left out; merge the rare ones, or pass --drop {column.name}"
+        )
+        return "too many categories"
+    warn_of_spellings(column, values)
+    return {"kind": "category", "column": column.name, "values": values.to_list()}
+
+
+def warn_of_spellings(column: Column, values: pl.Series) -> None:
+    """They are not merged, as AA and Aa may be two genotypes."""
+    loose = values.str.normalize("NFKC").str.to_lowercase().str.strip_suffix(".")
+    if len(twins := values.filter(loose.is_duplicated())):
+        warn(
+            f"{column} has {some(twins.to_list())}, which count as different; "
+            "if they are not, spell them alike"
+        )
+
+
+def _warn_of_an_id(column: Column, numbers: pl.Series) -> None:
+    x = numbers.to_numpy()
+    if (
+        len(x) < 3
+        or not (x == np.floor(x)).all()
+        or column.cells.drop_nulls().is_duplicated().any()
+    ):
+        return
+    is_count = len(x) >= 10 and np.ptp(x) == len(x) - 1
+    is_serial = len(x) >= 50 and x.min() >= max(1e4, x.max() / 10)
+    if _ID_NAME.search(column.name) or (
+        (is_count or is_serial) and not _TIME_NAME.search(column.name)
+    ):
+        warn(
+            f"{column} looks like another id, but is used as a feature; "
+            f"if it is one, pass --drop {column.name}"
+        )
+
+
+def read_numbers(column: Column) -> pl.Series:
+    """Null where a cell is empty. 1,234 takes its meaning from the table's other numbers."""
+    cells = column.cells
+    numbers = as_numbers(cells, ".")
+    if cells.dtype == pl.String and cells.str.contains("[.,]").any():
+        has_comma = cells.str.contains(",", literal=True).any()
+        if has_comma or column.table.separator in (";", "\t", "|"):
+            numbers = _choose_mark(column, numbers, as_numbers(cells, ","), has_comma)
+    _check(column, numbers, "a finite number")
+    return numbers
+
+
+def _choose_mark(column: Column, point: pl.Series, comma: pl.Series, has_comma: bool) -> pl.Series:
+    if point.count() != comma.count() or (point.has_nulls() and _has_gaps(column, point)):
+        return max(point, comma, key=pl.Series.count)
+    if (mark := column.table.decimal_mark) is not None:
+        return point if mark == "." else comma
+    start = (
+        f"{column.first(point.ne_missing(comma))}, where the mark may be for decimals or thousands"
+    )
+    if has_comma:
+        raise ValueError(f"{start}; write the column with decimal points and no thousands marks")
+    if column.table.separator == ";":
+        warn(f"{start}; it is read as a decimal point, so take it out if it marks thousands")
+    return point
+
+
+def _has_gaps(column: Column, values: pl.Series) -> bool:
+    return bool((filled(column.cells) & values.is_null()).any())
+
+
+def _check(column: Column, values: pl.Series, wanted: str) -> None:
+    if (wrong := filled(column.cells) & ~values.is_finite().fill_null(False)).any():
+        raise ValueError(
+            f"{column.first(wrong)}, where {wanted} belongs; correct it, empty the cell, "
+            "or train without the column (--drop)"
+        )
+
+
+def encode(column: Column, block: Block, out: np.ndarray) -> np.ndarray:
+    """Fill `out`, `[nodes, width]`, and return the rows whose number is missing."""
+    if block["kind"] == "category":
+        places = find_values(column.cells, block["values"])
+        if (unseen := filled(column.cells) & places.is_null()).any():
+            warn(
+                f"{column.first(unseen)}, a category that training did not see "
+                f"({counted(int(unseen.sum()), 'such cell')} in all); it counts as an empty cell"
+            )
+        out[places.is_not_null().to_numpy(), places.drop_nulls().to_numpy()] = 1
+        return np.zeros(0, int)
+    if block["kind"] == "number":
+        values = read_numbers(column)
+    elif block["kind"] == "time":
+        _check(column, values := as_seconds(column.cells), "a date such as 2024-12-31")
+    else:
+        values = as_truth(column.cells).fill_null(as_numbers(column.cells, "."))
+        values = values.fill_null(as_numbers(column.cells, ",")) if values.has_nulls() else values
+        _check(column, values, "true, false, 1 or 0")
+    out[:, 0] = values.fill_null(0).to_numpy()
+    return np.flatnonzero(values.is_null().to_numpy())
+
+
+def find_values(cells: pl.Series, values: list[str]) -> pl.Series:
+    """Each cell's place among `values`, or null. Where no value is spelt so, case is ignored."""
+    words, known = as_text(cells).str.normalize("NFC"), pl.Series(values, dtype=pl.String)
+    places = positions(words, known)
+    lower = known.str.to_lowercase()
+    lower = lower.set(lower.is_duplicated(), None)
+    return places.fill_null(positions(words.str.to_lowercase(), lower))

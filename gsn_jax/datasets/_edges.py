@@ -1,0 +1,127 @@
+"""An edge table: which columns are its ends, and which nodes they name."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gsn_jax.datasets._cells import as_text
+from gsn_jax.datasets._columns import read_numbers
+from gsn_jax.datasets._ids import positions, read_ids
+from gsn_jax.datasets._messages import counted, some, warn
+from gsn_jax.datasets._names import ENDS, match
+from gsn_jax.datasets._options import Options
+from gsn_jax.datasets._table import Column, Table, require
+from gsn_jax.datasets._table_files import read_table
+
+Ends = tuple[Column, Column]
+
+
+def read_edge_table(path: Path, options: Options, nodes: Table | None) -> Table:
+    typed = options.source_column, options.target_column, options.weight
+    names = [*typed, *map(options.stored, ("source", "target", "weight")), *sum(ENDS, ())]
+    table = read_table(path, [name for name in names if name])
+    if table.header in ("names", "none"):
+        return table
+    # Where ids are words, only the nodes can tell a header from a first edge.
+    first = list(table.cells)[:2]
+    known = nodes.cells.values() if nodes else list(table.cells.values())[:2]
+    found = [any((as_text(cells) == name).any() for cells in known) for name in first]
+    if all(found) or (any(found) and table.header == "guess"):
+        return read_table(path, (), header=False)
+    if table.header == "guess" and nodes is None:
+        raise ValueError(
+            f"{path} starts with {some(first)}, which may be a header or an edge; name the ends "
+            "with --source-column and --target-column, or put the header source, target above it"
+        )
+    if not len(table):
+        raise ValueError(f"{path} has a header but no rows; save it again with its data")
+    return table
+
+
+def find_ends(table: Table, options: Options) -> Ends:
+    names = list(table.cells)
+    if len(names) < 2:
+        raise ValueError(
+            f"{table.name} has one column, but an edge has two ends; "
+            "separate them by a comma, a semicolon, a tab or spaces"
+        )
+    if table.header == "none" and len(table) == len(names) > 3 and not options.source_column:
+        raise ValueError(
+            f"{table.name} is square and has no header, like an adjacency matrix; list one edge "
+            "on each row, or name the ends with --source-column 1 --target-column 2"
+        )
+    typed = {"--source-column": options.source_column, "--target-column": options.target_column}
+    ends = [name and table.find(name, flag).name for flag, name in typed.items()]
+    if ends[0] and ends[0] == ends[1]:
+        raise ValueError(f"both ends are the column {ends[0]!r}; correct --target-column")
+    stored = options.stored("source") or "", options.stored("target") or ""
+    pairs = [[match(name, names) for name in pair] for pair in (stored, *ENDS) if all(pair)]
+    weight = match(options.weight or options.stored("weight") or "weight", names)
+    plain = [name for name in names if name != weight or len(names) == 2]
+    if table.header != "none" and plain[0] == "1" and len(plain) > 2:
+        del plain[0]  # row numbers, which pandas and R write under no name
+    pair = next((pair for pair in pairs if all(pair)), None)
+    if pair is None and not all(ends) and len(plain) > 2 and all(stored) and stored[0] != "1":
+        for name in stored:
+            require(name, names, table.name, "add it, or use --source-column and --target-column")
+    spare = (name for name in [*(pair or ()), *plain] if name and name not in ends)
+    source, target = [name or next(spare) for name in ends]
+    return table.columns[source], table.columns[target]
+
+
+def locate(ends: Ends, ids: pl.Series, key: Column | None) -> list[np.ndarray]:
+    """The number of the node at each end."""
+    found = []
+    for end in ends:
+        places = positions(read_ids(end), ids)
+        if key is not None and places.has_nulls():
+            unknown = places.is_null()
+            raise ValueError(
+                f"{end.first(unknown)}, but that id is not in {key} "
+                f"({counted(places.null_count(), 'such row')} in all); "
+                + _remedy(ends, key, read_ids(end).filter(unknown)[0])
+            )
+        found.append(places.to_numpy())
+    return found
+
+
+def _remedy(ends: Ends, key: Column, unknown: str) -> str:
+    used = pl.concat([read_ids(end).unique().alias("id") for end in ends]).unique()
+    shares = {
+        name: np.mean(used.is_in(as_text(cells).implode()).to_numpy())
+        for name, cells in key.table.cells.items()
+    }
+    best = max(shares, key=shares.__getitem__)
+    if shares[best] > max(shares[key.name], 0.9):
+        return f"the ends match the column {best!r}, so pass --id {best}"
+    ids = as_text(key.cells)
+    loose = pl.concat([pl.Series([unknown]), ids]).str.to_lowercase().str.normalize("NFKC")
+    loose = loose.str.replace_all(r"^0+|[.,]0+$", "")
+    if len(near := ids.filter(loose[1:] == loose[0])):
+        return f"it has {near[0]!r}, and ids are compared as text, so spell both the same way"
+    return "add the node, delete the edge, or name the right key with --id"
+
+
+def find_weight(table: Table, ends: Ends, options: Options) -> Column | None:
+    if options.weight is not None:
+        column = table.find(options.weight, "--weight")
+        if column.name in (end.name for end in ends):
+            raise ValueError(f"{column} is an end, so it cannot be the weight; correct --weight")
+        return column
+    if (stored := options.stored("weight")) is not None:
+        remedy = "it held the weights in training, so add it, or name them with --weight"
+        return table.columns[require(stored, table.cells, table.name, remedy)]
+    if (name := match("weight", table.cells)) and not options.encoding:
+        warn(f"{table.columns[name]} is not used; pass --weight {name} to use it")
+    return None
+
+
+def read_weights(column: Column) -> np.ndarray:
+    weights = read_numbers(column)
+    if (wrong := ~weights.is_between(0, 3e38).fill_null(False)).any():
+        raise ValueError(
+            f"{column.first(wrong)}, but a weight is a number from 0 to 3e38; "
+            "correct it, or leave out --weight"
+        )
+    return weights.to_numpy()

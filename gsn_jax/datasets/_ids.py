@@ -1,0 +1,80 @@
+"""Node ids. They are compared as text, so 007 is not 7 and no digit of a large one is lost."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import polars as pl
+
+from gsn_jax.datasets._cells import as_text
+from gsn_jax.datasets._names import match
+from gsn_jax.datasets._options import Options
+from gsn_jax.datasets._table import Column, Table, require
+
+
+def find_key(table: Table, options: Options) -> Column:
+    if options.id is not None:
+        return table.find(options.id, "--id")
+    stored = options.stored("id")
+    if stored is not None and not stored.isdigit() and table.header != "none":
+        remedy = "it was the key in training, so add it, or name the key with --id"
+        return table.columns[require(stored, table.cells, table.name, remedy)]
+    return likely_key(table, stored)
+
+
+def likely_key(table: Table, name: str | None) -> Column:
+    found = match(name or "id", table.cells) or match("id", table.cells)
+    return table.columns[found or next(iter(table.cells))]
+
+
+def read_ids(column: Column) -> pl.Series:
+    cells = column.cells
+    if cells.has_nulls():
+        raise ValueError(
+            f"{column.first(cells.is_null())}, where a node's id belongs; "
+            "fill it in, or delete the row"
+        )
+    if cells.dtype.is_float():
+        exact = 2.0 ** (53 if cells.dtype == pl.Float64 else 24)
+        if (rounded := cells.abs() >= exact).any():
+            raise ValueError(
+                f"{column.first(rounded)}, an id too large for a float to hold exactly; "
+                "save the ids as integers or text"
+            )
+    return as_text(cells)
+
+
+def unique_ids(key: Column) -> pl.Series:
+    ids = read_ids(key)
+    if (again := ~ids.is_first_distinct()).any():
+        first = key.table.places.filter(ids == ids.filter(again)[0])[0]
+        raise ValueError(
+            f"{key.first(again)}, as {key.table.unit} {first} does, but a node has one row; "
+            "merge the rows, or name another key with --id"
+        )
+    return ids
+
+
+def as_array(ids: pl.Series) -> np.ndarray:
+    """Integers if every id is written as one, and text if not."""
+    for kind in (pl.Int64, pl.UInt64):
+        numbers = ids.cast(kind, strict=False)
+        if numbers.cast(pl.String).eq_missing(ids).all():
+            return numbers.to_numpy(writable=True)
+    return ids.to_numpy().astype(str)
+
+
+def sorting(ids: pl.Series) -> pl.Series:
+    """The order in which nodes are kept, whatever that of the rows."""
+    return pl.Series(np.argsort(as_array(ids), kind="stable"))
+
+
+def union(parts: Iterable[pl.Series]) -> pl.Series:
+    ids = pl.concat([part.unique().alias("id") for part in parts]).unique()
+    return ids.gather(sorting(ids))
+
+
+def positions(values: pl.Series, among: pl.Series) -> pl.Series:
+    """Where each value stands `among` distinct ones, or null."""
+    index = among.to_frame("value").with_row_index("position")
+    found = values.to_frame("value").join(index, on="value", how="left", maintain_order="left")
+    return found["position"]

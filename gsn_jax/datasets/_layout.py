@@ -1,0 +1,126 @@
+"""How a text table is laid out, judged from its first lines: its separator and its header."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+from gsn_jax.datasets._cells import NO_VALUE
+from gsn_jax.datasets._messages import warn
+from gsn_jax.datasets._names import fold
+
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", " ": "spaces"}
+_MOST_TITLES = 30
+_NUMBER = re.compile(r"[+−-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
+
+Rows = list[tuple[int, list[str]]]  # each with the number of its line
+
+
+class Layout(NamedTuple):
+    names: list[str]  # empty text for a column with none
+    skipped: int  # lines above the first row of data
+    header: Literal["names", "numbers", "guess", "none"]
+    titles: int  # rows of other text among those lines
+
+
+def find_separator(lines: list[str]) -> str:
+    """The one that cuts most lines into the same number of cells."""
+    lines = [line for line in lines if line.strip() and not re.match(r"\s*#( |$)", line)]
+    scores = {}
+    for separator in "\t;,|":
+        widths = [len(cells) for _, cells in split(lines, separator)]
+        lower = widths[len(widths) // 2 :]  # which is clear of titles
+        if 2 * sum(width > 1 for width in lower) >= max(len(lower), 1):
+            scores[separator] = Counter(w for w in widths if w > 1).most_common(1)[0][1]
+    best = max(scores, key=scores.__getitem__, default=" ")
+    # In "1 2 0,5" the comma is a decimal mark.
+    if best == "," and all(" " in x.strip() and not re.search(r"\D,|,\D", x) for x in lines):
+        return " "
+    if best == "\t" and all(re.fullmatch(r"[\d\s.]*", line) for line in lines[1:]):
+        # Numbers that were lined up by hand, with any mix of spaces and tabs.
+        tabbed, spaced = ({len(line.split(mark)) for line in lines} for mark in ("\t", None))
+        if len(spaced) == 1 < len(tabbed):
+            return " "
+    return best
+
+
+def split(lines: list[str], separator: str) -> Rows:
+    reader = csv.reader((line[:100_000] for line in lines), delimiter=separator)
+    rows, line = [], 1
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error:  # a quote that is never closed, which the parser reports
+        pass
+    return rows
+
+
+def find_layout(
+    name: str, rows: Rows, separator: str, comments: Rows, expected: Collection[str], header: bool
+) -> Layout:
+    """A row with `expected` names is the header. Without one, text above numbers is."""
+    lower = [cells for _, cells in rows[len(rows) // 2 :]]
+    width = Counter(map(len, lower)).most_common(1)[0][0]
+    used = {k for cells in lower for k, cell in enumerate(cells[:width]) if cell}
+    wanted = {fold(x) for x in expected if not (x.isdigit() and int(x) <= width)}
+
+    def known(cells: list[str]) -> int:
+        return len(wanted & set(map(fold, cells)))
+
+    def fits(cells: list[str]) -> bool:
+        if separator == " ":
+            return len(cells) == width
+        return len(cells) > max(used) and sum(map(bool, cells)) >= min(len(used), 2)
+
+    def below(at: int, evidence: Literal["names", "numbers", "guess"]) -> Layout:
+        line, cells = rows[at]
+        return Layout(cells, line + sum(cell.count("\n") for cell in cells), evidence, at)
+
+    fitting = [k for k, (_, cells) in enumerate(rows[:_MOST_TITLES]) if fits(cells)] or [0]
+    first, best = fitting[0], max(fitting, key=lambda k: known(rows[k][1]))
+    # Further down, one such word may well be a node's id.
+    if header and known(rows[best][1]) >= (1 if best == first else 2):
+        return below(best, "names")
+    # A row with a number at its start is no title, though it may lack cells.
+    first = next((k for k in range(first) if all(map(_is_number, rows[k][1]))), first)
+    words = _words_above_numbers([cells for _, cells in rows[first:]], width)
+    if header and words:
+        if words > 1:
+            warn(
+                f"line {rows[first + words - 1][0]} of {name} is taken as the header, and the "
+                "lines above it as titles; if they are data, put a header above them"
+            )
+        return below(first + words - 1, "numbers")
+    line, cells = rows[first]
+    above = [names for k, names in comments if k < line and len(names) == len(cells)]
+    if header and above and known(above[-1]) >= min(width, 2 if separator == " " else 1):
+        return Layout(above[-1], line - 1, "names", first)
+    if header and first and known(rows[first - 1][1]) >= 2 and len(rows[first - 1][1]) < width:
+        return below(first - 1, "names")  # the rows are too long for it, which the parser reports
+    repeats = any(a and a == b for _, row in rows[first + 1 :] for a, b in zip(cells, row))  # noqa: B905
+    if header and words is None and not repeats:
+        return below(first, "guess")
+    return Layout([""] * max(width, len(cells)), line - 1, "none", first)
+
+
+def _words_above_numbers(rows: list[list[str]], width: int) -> int | None:
+    """How many rows stand above the numbers, or None if no column holds numbers."""
+    depths = {}
+    for column in range(width):
+        cells = [row[column] if column < len(row) else "" for row in rows]
+        words = [k for k, x in enumerate(cells) if x and x.lower() not in NO_VALUE]
+        numbers = {k for k in words if _is_number(cells[k])}
+        depth = max(set(words) - numbers, default=-1) + 1
+        if numbers and depth <= min(numbers) and depth <= min(len(numbers), _MOST_TITLES):
+            depths[column] = depth
+    # Features may be called 0, 1, 2, beside a key with a name or with none.
+    if depths.get(0) == 1 or (rows[0][0] == "" and all(row[0] for row in rows[1:])):
+        return 1
+    return min(depths.values(), default=None)
+
+
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell) is not None

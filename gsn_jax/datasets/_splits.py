@@ -1,0 +1,45 @@
+"""Splits for a graph that comes with none, or with a word for each node."""
+
+import numpy as np
+
+from gsn_jax.datasets._messages import warn
+
+Masks = tuple[np.ndarray, np.ndarray, np.ndarray]
+
+SPLITS = 10
+PARTS = {"train": 0, "training": 0, "test": 2, "testing": 2} | dict.fromkeys(
+    ("val", "valid", "validation", "dev"), 1
+)
+
+
+def stratified(labels: np.ndarray, ids: np.ndarray) -> Masks:
+    """Ten seeded 60/20/20 splits of each class. They follow the ids, not the order of the rows."""
+    parts = np.stack([_draw(labels, ids, seed, (0.2, 0.2)) for seed in range(SPLITS)])
+    return parts == 0, parts == 1, parts == 2
+
+
+def with_validation(masks: Masks, labels: np.ndarray, ids: np.ndarray, name: str) -> Masks:
+    """Training stops on validation nodes, so a split with none gives up some training nodes."""
+    train, val, test = masks
+    if val.any() or not train.any():
+        return masks
+    warn(f"{name} has no validation nodes, so a quarter of the training nodes serve as those")
+    val = np.stack([_draw(np.where(mask, labels, -1), ids, 0, (0.25, 0)) == 1 for mask in train])
+    return train & ~val, val, test
+
+
+def _draw(
+    labels: np.ndarray, ids: np.ndarray, seed: int, shares: tuple[float, float]
+) -> np.ndarray:
+    """0, 1 or 2 for training, validation or test, and −1 for a node with no label."""
+    nodes = np.argsort(ids, kind="stable")
+    nodes = nodes[labels[nodes] >= 0]
+    # Unlike a Generator's, this stream is the same in every release of NumPy.
+    nodes = nodes[np.random.RandomState(seed).permutation(len(nodes))]
+    nodes = nodes[np.argsort(labels[nodes], kind="stable")]
+    sizes = np.bincount(labels[nodes])
+    val, test = (np.round(share * sizes).astype(int) for share in shares)
+    counts = np.stack([sizes - val - test, val, test], axis=1)
+    parts = np.full(len(labels), -1, np.int8)
+    parts[nodes] = np.repeat(np.tile([0, 1, 2], len(sizes)), counts.ravel())
+    return parts

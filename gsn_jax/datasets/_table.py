@@ -1,0 +1,89 @@
+"""A table that remembers where its cells came from, so that an error can point at one."""
+
+import difflib
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal, NamedTuple
+
+import polars as pl
+
+from gsn_jax.datasets._cells import decimal_mark
+from gsn_jax.datasets._messages import some
+from gsn_jax.datasets._names import fold, match
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    name: str
+    cells: dict[str, pl.Series]  # text or numbers, and null where empty
+    places: pl.Series  # what a message calls each row: its line, say
+    unit: str = "line"
+    separator: str | None = None
+    # How the first row was known to be a header. With "none", the columns are "1", "2", …
+    header: Literal["names", "numbers", "guess", "none"] = "names"
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    @cached_property
+    def columns(self) -> dict[str, "Column"]:
+        return {name: Column(name, self) for name in self.cells}
+
+    @cached_property
+    def decimal_mark(self) -> str | None:
+        return decimal_mark(self.cells.values())
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.places[row]} of {self.name}"
+
+    def take(self, rows: pl.Series) -> "Table":
+        """A null among `rows` gives an empty row."""
+        cells = {name: column.gather(rows) for name, column in self.cells.items()}
+        return replace(self, cells=cells, places=self.places.gather(rows))
+
+    def prefixed(self, prefix: str) -> "Table":
+        return replace(self, cells={prefix + name: cells for name, cells in self.cells.items()})
+
+    def find(self, name: str, flag: str) -> "Column":
+        return self.columns[require(name, self.cells, self.name, f"correct {flag}")]
+
+
+class Column(NamedTuple):
+    name: str
+    table: Table
+
+    @property
+    def cells(self) -> pl.Series:
+        return self.table.cells[self.name]
+
+    def first(self, wrong: pl.Series) -> str:
+        """The start of a message about the first cell that is `wrong`."""
+        row = int(wrong.arg_true()[0])
+        value = "nothing" if self.cells[row] is None else some([self.cells[row]])
+        return f"{self.table.place(row)} has {value} in the column {self.name!r}"
+
+    def __str__(self) -> str:
+        return f"the column {self.name!r} of {self.table.name}"
+
+
+def require(
+    name: str, choices: Collection[str], owner: str, remedy: str, listed: Collection[str] = ()
+) -> str:
+    if (found := match(name, choices)) is not None:
+        return found
+    folded = {fold(choice): choice for choice in choices}
+    near = difflib.get_close_matches(fold(name), folded, n=1)
+    hint = f" (did you mean {folded[near[0]]!r}?)" if near else ""
+    if choices and all(map(str.isdigit, choices)):
+        hint = " (no header was found, so the columns go by their positions)"
+    has = some(list(listed or choices), 30)
+    raise ValueError(f"{owner} has no column {name!r}{hint}; it has {has}; {remedy}")
+
+
+def named(owner: str, names: Sequence[str], columns: Sequence[pl.Series]) -> dict[str, pl.Series]:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{owner} has two columns called {repeated[0]!r}; rename one")
+    return dict(zip(names, columns, strict=True))

@@ -1,0 +1,58 @@
+"""From a path or a frame of typed columns to a Table."""
+
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+
+import polars as pl
+
+from gsn_jax.datasets._cells import trimmed
+from gsn_jax.datasets._messages import counted
+from gsn_jax.datasets._options import PARQUET, suffix
+from gsn_jax.datasets._table import Table, named
+from gsn_jax.datasets._text import read_delimited
+
+
+def read_table(path: Path, expected: Collection[str], header: bool = True) -> Table:
+    """`expected` are names that a header is likely to hold."""
+    if suffix(path) in (".xls", ".xlsx", ".ods"):
+        raise ValueError(f"{path} is a workbook; save the sheet as CSV")
+    table = _parquet(path) if suffix(path) in PARQUET else read_delimited(path, expected, header)
+    if not len(table) and table.header != "guess":
+        raise ValueError(f"{path} has a header but no rows; save it again with its data")
+    return table
+
+
+def _parquet(path: Path) -> Table:
+    try:
+        with path.open("rb") as file:
+            frame = pl.read_parquet(file)
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{path} is empty or not a whole Parquet file; save it again") from error
+    rows = pl.int_range(1, len(frame) + 1, eager=True)
+    note = f"{path.name}: {counted(len(frame), 'row')}"
+    return Table(str(path), plain_columns(str(path), frame), rows, "row", notes=(note,))
+
+
+def plain_columns(owner: str, typed: Iterable[pl.Series]) -> dict[str, pl.Series]:
+    columns = [column for cells in typed for column in _plain(owner, cells)]
+    return named(owner, [column.name.strip() for column in columns], columns)
+
+
+def _plain(owner: str, cells: pl.Series) -> Iterator[pl.Series]:
+    """Numbers stay, a column of vectors becomes NAME_0, NAME_1, …, and the rest is text."""
+    kind = cells.dtype
+    if isinstance(kind, pl.List | pl.Array) and kind.inner.is_numeric():
+        lists = cells.cast(pl.List(kind.inner))
+        if len(lengths := lists.list.len().drop_nulls().unique()) == 1:
+            for k in range(lengths[0]):
+                yield from _plain(owner, lists.list.get(k).alias(f"{cells.name}_{k}"))
+            return
+    if kind.is_numeric():
+        yield cells.fill_nan(None) if kind.is_float() else cells
+    elif isinstance(kind, pl.Duration):
+        yield cells.dt.total_microseconds() / 1e6
+    elif kind.is_nested() or kind == pl.Binary:
+        values = cells.to_list()
+        yield pl.Series(cells.name, [x if x is None else str(x) for x in values], pl.String)
+    else:
+        yield trimmed(cells.cast(pl.String))

@@ -1,0 +1,143 @@
+"""A graph from tables: one of edges, and any of nodes and of features."""
+
+from pathlib import Path
+
+import polars as pl
+
+from gsn_jax.datasets._active import Active, read_active
+from gsn_jax.datasets._assemble import assemble, merged_graph
+from gsn_jax.datasets._classes import read_classes
+from gsn_jax.datasets._dataset import Dataset
+from gsn_jax.datasets._edges import find_ends, find_weight, locate, read_edge_table, read_weights
+from gsn_jax.datasets._features import make_features, plan_features
+from gsn_jax.datasets._ids import (
+    as_array,
+    find_key,
+    likely_key,
+    positions,
+    read_ids,
+    sorting,
+    union,
+    unique_ids,
+)
+from gsn_jax.datasets._limits import check_size
+from gsn_jax.datasets._messages import counted, naming, some, warn
+from gsn_jax.datasets._names import KEYS
+from gsn_jax.datasets._options import Options, stem, suffix
+from gsn_jax.datasets._roles import assign_roles, read_split
+from gsn_jax.datasets._table import Column, Table
+from gsn_jax.datasets._table_files import read_table
+
+
+def read_tables(path: Path, options: Options) -> Dataset:
+    nodes = read_node_table(options.nodes, options) if options.nodes else None
+    key = find_key(nodes, options) if nodes is not None else None
+    if options.id is not None and nodes is None and options.features is None:
+        raise ValueError("--id names a column of the node table; pass that table as --nodes")
+    return from_tables(stem(path), read_edge_table(path, options, nodes), key, options)
+
+
+def read_node_table(path: Path, options: Options) -> Table:
+    names = [options.id, options.label, options.split_column, *options.drop, *KEYS]
+    if options.encoding:
+        names += [*map(options.stored, ("id", "label"))]
+        names += [block.get("column") for block in options.encoding["features"]]
+    by_position = options.label is not None and options.label.isdigit()
+    table = read_table(path, expected := [name for name in names if name])
+    if table.header == "guess" and by_position:
+        return read_table(path, expected, header=False)
+    if not len(table):
+        raise ValueError(f"{path} has a header but no rows; save it again with its data")
+    return table
+
+
+def from_tables(name: str, edges: Table, key: Column | None, options: Options) -> Dataset:
+    """`key` is the node table's column of ids. The edge table is emptied, to free its memory."""
+    ends = find_ends(edges, options)
+    weight = find_weight(edges, ends, options)
+    active, second = _read_features(key, options)
+    extra = active.ids if active else unique_ids(second) if second else None
+    if key is None:
+        ids = union([*map(read_ids, ends), *([] if extra is None else [extra])])
+    else:
+        ids = unique_ids(key)
+        order = sorting(ids)
+        ids, key = ids.gather(order), key.table.take(order).columns[key.name]
+    with naming(edges.name):
+        check_size(len(ids))
+    senders, receivers = locate(ends, ids, key)
+    weights = weight and read_weights(weight)
+
+    roles = {"source": ends[0].name, "target": ends[1].name, "weight": weight and weight.name}
+    notes = [*edges.notes, *(note for x in (key, second) if x for note in x.table.notes)]
+    notes += [f"ends: {ends[0].name!r} and {ends[1].name!r}"] * (edges.unit != "edge")
+    notes += [f"weight: {roles['weight']!r}"] * (weight is not None)
+    if unused := [column for column in edges.cells if column not in roles.values()]:
+        notes.append(f"edge columns not used: {some(unused)}")
+    owner = edges.name
+    edges.cells.clear()
+    graph, merged = merged_graph(owner, senders, receivers, weights, len(ids))
+
+    rows = None if extra is None else _rows(ids, extra, str(options.features))
+    if second is not None and rows is not None:
+        second = second.table.take(rows).columns[second.name]
+    keys = [column for column in (key, second) if column]
+    owner = " with ".join(column.table.name for column in keys) or owner
+    label, split, columns, assigned = assign_roles(keys, options, owner)
+    classes = label and read_classes(label, options.encoding)
+    node_ids = as_array(ids)
+    masks = split and read_split(split, classes[0] if classes else None, node_ids, options)
+    plan, planned = plan_features(columns, active, options.encoding, owner)
+    lists = (active, rows) if active and rows is not None else None
+    features = make_features(plan, lists, len(ids)) if plan else None
+    if features and features.empty_cells is not None:
+        count = counted(len(features.empty_cells), "empty cell")
+        planned.append(f"{count} of features will take the training nodes' mean")
+    roles |= {"id": keys[0].name if keys else None, "label": label and label.name}
+    return assemble(
+        name,
+        graph,
+        node_ids,
+        features,
+        classes,
+        masks,
+        columns=roles,
+        notes=notes + merged + assigned + planned,
+        encoding=options.encoding,
+    )
+
+
+def _read_features(key: Column | None, options: Options) -> tuple[Active | None, Column | None]:
+    """Lists of active features, or the key of a second table."""
+    if options.features is None:
+        return None, None
+    if suffix(options.features) == ".json":
+        return read_active(options.features), None
+    table = read_node_table(options.features, options)
+    if key is None:
+        return None, find_key(table, options)
+    # Two tables with no header would both have a column "2".
+    if table.header == "none":
+        return None, next(iter(table.prefixed("features_").columns.values()))
+    return None, likely_key(table, key.name)
+
+
+def _rows(ids: pl.Series, listed: pl.Series, name: str) -> pl.Series:
+    """Each node's row in the file of features."""
+    rows = positions(ids, listed)
+    if not rows.count():
+        raise ValueError(
+            f"{name} has ids such as {some(listed[:3].to_list())}, but the nodes have "
+            f"{some(ids[:3].to_list())}; use the same ids, in a column with the same name"
+        )
+    if len(absent := ids.filter(rows.is_null())):
+        warn(
+            f"{name} lacks {counted(len(absent), 'node')} ({some(absent.to_list(), 3)}), "
+            "whose features count as empty"
+        )
+    if len(spare := listed.filter(positions(listed, ids).is_null())):
+        warn(
+            f"{name} has {counted(len(spare), 'id')} that the node table lacks "
+            f"({some(spare.to_list(), 3)}); those features are left out"
+        )
+    return rows

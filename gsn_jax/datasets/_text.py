@@ -1,0 +1,156 @@
+"""A table in a text file: CSV, TSV or columns between spaces."""
+
+import csv
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Collection
+from pathlib import Path
+
+import polars as pl
+
+from gsn_jax.datasets._cells import trimmed
+from gsn_jax.datasets._layout import SEPARATORS, Layout, find_layout, find_separator, split
+from gsn_jax.datasets._limits import MAX_TEXT
+from gsn_jax.datasets._messages import counted
+from gsn_jax.datasets._table import Table, named
+
+_HEAD = 500  # lines that the layout is judged from
+_QUOTED = '"(?:[^"]|"")*"'
+
+
+def read_text(path: Path) -> str:
+    opener = gzip.open if path.suffix.lower() == ".gz" else open
+    parts: list[str] = []
+    try:
+        with opener(path, "rt", encoding="utf-8-sig") as file:
+            while part := file.read(2**24):
+                parts.append(part)
+                if sum(map(len, parts)) > MAX_TEXT:
+                    raise ValueError(f"{path} has over {MAX_TEXT:,} characters; save it as Parquet")
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text; save it as that") from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"{path} is not a whole gzip file ({error}); copy it again") from error
+    text = "".join(parts)
+    if not text or text.isspace():
+        raise ValueError(f"{path} is empty; save it again")
+    return text
+
+
+def read_delimited(path: Path, expected: Collection[str], header: bool) -> Table:
+    text = read_text(path)
+    raw = _head(text)
+    separator = find_separator(raw)
+    text = _tidy(text, separator)
+    rows = split(_head(text), separator)
+    if not rows:
+        raise ValueError(f"{path} has no rows, only comments or empty cells; save it again")
+    comments = [
+        (k, cells)
+        for k, line in enumerate(raw[: rows[0][0]], 1)
+        if line.startswith("#")
+        for _, cells in split([_tidy(line.lstrip("# "), separator)], separator)
+    ]
+    layout = find_layout(str(path), rows, separator, comments, expected, header)
+    frame, lines = _parse(path, text, separator, layout)
+    keep = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+    if not keep.all():
+        frame, lines = frame.filter(keep), lines.filter(keep)
+
+    *columns, extra = frame.get_columns()
+    wrong = extra.is_not_null() | (columns[-1].is_null() & (separator == " "))
+    if wrong.any():
+        raise ValueError(_ragged(path, lines.filter(wrong)[0], separator, len(columns)))
+    kept = [
+        (name or str(k), cells)
+        for k, (name, cells) in enumerate(zip(layout.names, columns, strict=True), 1)
+        if name or cells.count()
+    ]
+    note = f"{path.name}: {counted(len(frame), 'row')}, separated by {SEPARATORS[separator]}"
+    note += ", with no header" * (layout.header == "none")
+    note += f"; {counted(layout.titles, 'title line')} skipped" * (layout.titles > 0)
+    cells = named(str(path), [name for name, _ in kept], [cells for _, cells in kept])
+    return Table(str(path), cells, lines, "line", separator, layout.header, (note,))
+
+
+def _head(text: str) -> list[str]:
+    first = re.search(r"(?m)^[ \t]*[^#\s]", text)
+    return [
+        f"{x}\n" for x in text[: _after(text, _HEAD, first.start() if first else 0)].split("\n")
+    ]
+
+
+def _after(text: str, lines: int, start: int = 0) -> int:
+    for _ in range(lines):
+        start = text.find("\n", start) + 1 or len(text)
+    return start
+
+
+def _tidy(text: str, separator: str) -> str:
+    """Blank the comments, and take away the spaces that Polars would misread. Lines stay put."""
+    if separator == " ":
+        rules = [
+            (rf"((?:^|[ \t]){_QUOTED})|(?:^|[ \t])#.*", "$1"),
+            (r"^[ \t]+|[ \t]+$", ""),
+            (r"[ \t]{2,}|\t", " "),
+        ]
+    else:
+        # An id may start with #, so a comment has a space after it, or is a single cell.
+        mark = re.escape(separator) if separator != "\t" else r"\t"
+        rules = [(rf"^ *#(?: .*|[^{mark}\n]*)$|(^|{mark}) *({_QUOTED}) *", "$1$2")]
+    whole = pl.Series([text])
+    for pattern, replacement in rules:
+        whole = whole.str.replace_all(f"(?m){pattern}", replacement)
+    return str(whole[0])
+
+
+def _parse(path: Path, text: str, separator: str, layout: Layout) -> tuple[pl.DataFrame, pl.Series]:
+    """The cells as text, with one column more than the header has, and each row's line."""
+    body = text[_after(text, layout.skipped) :]
+    # Where no cell starts with a quote, one inside a cell means inches.
+    quoted = body.startswith('"') or '\n"' in body or f'{separator}"' in body
+    names = separator.join(map(str, range(len(layout.names) + 1)))
+    try:
+        frame = pl.read_csv(
+            f"{names}\n{body}".encode(),
+            separator=separator,
+            quote_char='"' if quoted else None,
+            infer_schema=False,
+        )
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(_find_fault(path, body, separator, layout)) from error
+    height = pl.repeat(1, pl.len(), dtype=pl.UInt32)
+    if quoted:
+        height += pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+    lines = frame.select(height.cum_sum() - height + layout.skipped + 1).to_series()
+    return pl.DataFrame([trimmed(cells) for cells in frame]), lines
+
+
+def _find_fault(path: Path, body: str, separator: str, layout: Layout) -> str:
+    """Polars does not say which line it stumbled on."""
+    reader = csv.reader(io.StringIO(body), delimiter=separator, strict=True)
+    line, odd = layout.skipped + 1, None
+    try:
+        for cells in reader:
+            if len(cells) > len(layout.names) + 1:
+                return _ragged(path, line, separator, len(layout.names))
+            if odd is None and any(cell.count('"') % 2 for cell in cells):
+                odd = line
+            line = layout.skipped + reader.line_num + 1
+    except csv.Error:
+        odd = line
+    return (
+        f"{f'line {odd} of ' * bool(odd)}{path} has a quote that is not closed; "
+        "put the cell in quotes, and double any quote inside it"
+    )
+
+
+def _ragged(path: Path, line: int, separator: str, width: int) -> str:
+    return (
+        f"line {line} of {path} does not have the table's {counted(width, 'cell')}; they are "
+        f"separated by {SEPARATORS[separator]}, so put quotes round a cell that holds one"
+        + ", and write NA for an empty cell"
+        * (separator == " ")
+    )
