@@ -60,8 +60,8 @@ def test_importing_changes_no_setting_and_loads_no_outer_library():
     code = """
 import os, sys, jax
 before = dict(jax.config.values), dict(os.environ)
-import gsn_jax
+import gsn_jax, gsn_jax.datasets
 assert before == (dict(jax.config.values), dict(os.environ))
-print(*{"matplotlib", "rich", "pandas", "polars", "flax", "torch"} & sys.modules.keys())
+print(*{"matplotlib", "rich", "pandas", "polars", "networkx", "flax", "torch"} & sys.modules.keys())
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == []

@@ -125,10 +125,10 @@ def _classes(
     if encoding:
         is_class = "-1" in encoding["classes"]
     elif masks:
-        is_class = bool(np.concatenate(masks).any(axis=0)[values == -1].any())
+        is_class = bool(np.concatenate(masks)[:, values == -1].any())
     else:
-        is_class = values.dtype.kind in "if" and np.isin(values, (-1, 1)).all()
-    labels, found = number_classes(values, bool(is_class))
+        is_class = values.dtype.kind in "if" and bool(np.isin(values, (-1, 1)).all())
+    labels, found = number_classes(values, is_class)
     if names is not None:
         names = tuple(np.asarray(names).astype(str).tolist())
         if wrong := [x for x in found if not (x.isdigit() and int(x) < len(names))]:

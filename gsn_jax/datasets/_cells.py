@@ -1,11 +1,13 @@
 """Cells as text, numbers, truth values or times. What does not read so becomes null."""
 
+import re
 from collections.abc import Iterable
 
 import polars as pl
 
 # Among numbers these mean an empty cell. Among words they may not: NA is also Namibia.
 NO_VALUE = ("na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n", "-", "?")
+_NO_VALUE = f"(?i)^({'|'.join(map(re.escape, NO_VALUE))})$"
 _TRUTH = dict.fromkeys(("true", "yes", "t", "y"), 1.0) | dict.fromkeys(
     ("false", "no", "f", "n"), 0.0
 )
@@ -13,6 +15,8 @@ _ISO_TIME = r"^\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)? ?(Z|[+-]\d\d:?\d\d)
 
 
 def trimmed(cells: pl.Series) -> pl.Series:
+    if not cells.str.contains(r"^\s|\s$|^$").any():
+        return cells
     return cells.str.strip_chars().replace("", None)
 
 
@@ -27,7 +31,7 @@ def filled(cells: pl.Series) -> pl.Series:
     """Where a cell is neither empty nor a word for that."""
     if cells.dtype != pl.String:
         return cells.is_not_null()
-    return ~cells.str.to_lowercase().is_in(NO_VALUE).fill_null(True)
+    return ~cells.str.contains(_NO_VALUE).fill_null(True)
 
 
 def as_numbers(cells: pl.Series, mark: str) -> pl.Series:

@@ -14,6 +14,7 @@ from gsn_jax.datasets._splits import PARTS
 from gsn_jax.datasets._table import Column
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uid|uuid|key|index|idx)$|^unnamed)|[a-z]I[dD]$")
+_AMOUNT_OR_DATE = r"^\W{0,2}\d[\d.,]*\s?\D{0,4}$|^\d+[ ./-]\w+[ ./-]\d+( [\d:]+)?$"
 _TIME_NAME = re.compile(r"time|date|stamp|epoch|created|updated|_at$", re.IGNORECASE)
 
 
@@ -22,7 +23,9 @@ def infer(column: Column) -> Block | str:
     cells = column.cells.filter(filled(column.cells))
     if not len(cells):
         return "empty"
-    numbers = max((as_numbers(cells, mark) for mark in ".,"), key=pl.Series.count)
+    numbers = as_numbers(cells, ".")
+    if numbers.has_nulls():
+        numbers = max(numbers, as_numbers(cells, ","), key=pl.Series.count)
     # Leading zeros mark a code, such as a postcode.
     is_code = cells.dtype == pl.String and cells.str.contains(r"^0\d+$").any()
     if not is_code and 2 * numbers.count() > len(cells):
@@ -48,7 +51,7 @@ def _infer_words(column: Column) -> Block | str:
     if "train" in lower and lower.is_in(list(PARTS)).all():
         warn(f"{column} is left out; to split by it, pass --split-column {column.name}")
         return "a split"
-    if values.str.contains(r"^\W{0,2}\d[\d.,]*\s?\D{1,4}$|^\(\d|^\d+[./-]\w+[./-]\d+$").all():
+    if values.str.contains(_AMOUNT_OR_DATE).all() and not values.str.contains(r"^\d+$").all():
         warn(
             f"{column} has values such as {values[0]!r}, which are read as text; for them to count "
             "as amounts, write plain numbers, or dates as 2024-12-31"

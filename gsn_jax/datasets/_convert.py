@@ -74,7 +74,7 @@ def from_pyg(data: Any, *, encoding: Encoding | None = None) -> Dataset:
     """From a PyTorch Geometric `Data`: `edge_index`, and any `x`, `y`, `edge_weight` and masks."""
 
     def get(name: str) -> Any:
-        value = getattr(data, name, None)
+        value: Any = getattr(data, name, None)
         if not hasattr(value, "detach"):
             return value
         value = value.detach().cpu().to_dense()

@@ -8,8 +8,9 @@ import polars as pl
 from gsn_jax.datasets._cells import as_text
 from gsn_jax.datasets._columns import read_numbers
 from gsn_jax.datasets._ids import positions, read_ids
+from gsn_jax.datasets._layout import is_number
 from gsn_jax.datasets._messages import counted, some, warn
-from gsn_jax.datasets._names import ENDS, match
+from gsn_jax.datasets._names import ENDS, UNNAMED, fold, match
 from gsn_jax.datasets._options import Options
 from gsn_jax.datasets._table import Column, Table, require
 from gsn_jax.datasets._table_files import read_table
@@ -23,9 +24,11 @@ def read_edge_table(path: Path, options: Options, nodes: Table | None) -> Table:
     table = read_table(path, [name for name in names if name])
     if table.header in ("names", "none"):
         return table
+    first = _without_row_numbers(list(table.cells))[:2]
+    if any(map(is_number, first)) and first != ["0", "1"]:  # those are pandas' default names
+        return read_table(path, (), header=False)
     # Where ids are words, only the nodes can tell a header from a first edge.
-    first = list(table.cells)[:2]
-    known = nodes.cells.values() if nodes else list(table.cells.values())[:2]
+    known = nodes.cells.values() if nodes else [table.cells[name] for name in first]
     found = [any((as_text(cells) == name).any() for cells in known) for name in first]
     if all(found) or (any(found) and table.header == "guess"):
         return read_table(path, (), header=False)
@@ -58,9 +61,7 @@ def find_ends(table: Table, options: Options) -> Ends:
     stored = options.stored("source") or "", options.stored("target") or ""
     pairs = [[match(name, names) for name in pair] for pair in (stored, *ENDS) if all(pair)]
     weight = match(options.weight or options.stored("weight") or "weight", names)
-    plain = [name for name in names if name != weight or len(names) == 2]
-    if table.header != "none" and plain[0] == "1" and len(plain) > 2:
-        del plain[0]  # row numbers, which pandas and R write under no name
+    plain = _without_row_numbers([name for name in names if name != weight or len(names) == 2])
     pair = next((pair for pair in pairs if all(pair)), None)
     if pair is None and not all(ends) and len(plain) > 2 and all(stored) and stored[0] != "1":
         for name in stored:
@@ -68,6 +69,11 @@ def find_ends(table: Table, options: Options) -> Ends:
     spare = (name for name in [*(pair or ()), *plain] if name and name not in ends)
     source, target = [name or next(spare) for name in ends]
     return table.columns[source], table.columns[target]
+
+
+def _without_row_numbers(names: list[str]) -> list[str]:
+    """pandas and R write them first, under no name."""
+    return names[1:] if len(names) > 2 and fold(names[0]).startswith(fold(UNNAMED)) else names
 
 
 def locate(ends: Ends, ids: pl.Series, key: Column | None) -> list[np.ndarray]:

@@ -57,7 +57,7 @@ def _is_block(block: Any) -> bool:
 
 def width(block: Block) -> int:
     if block["kind"] == "structural":
-        return int(block["signs"]) * len(block["steps"]) + 1
+        return int(block["signs"]) + 1
     return len(block["values"]) if "values" in block else int(block.get("width", 1))
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from gsn_jax.datasets._cells import as_text
+from gsn_jax.datasets._messages import some, warn
 from gsn_jax.datasets._names import match
 from gsn_jax.datasets._options import Options
 from gsn_jax.datasets._table import Column, Table, require
@@ -52,6 +53,18 @@ def unique_ids(key: Column) -> pl.Series:
             "merge the rows, or name another key with --id"
         )
     return ids
+
+
+def warn_of_strays(ids: pl.Series, owner: str) -> None:
+    """A row of totals or of units would otherwise pass for a node."""
+    words = ids.filter(ids.cast(pl.Float64, strict=False).is_finite().not_().fill_null(True))
+    if not 0 < len(words) <= min(3, len(ids) / 4):
+        words = words.filter(words.str.contains(r"(?i)^((grand )?totals?|sum):?$"))
+    if len(words):
+        warn(
+            f"{owner} has {some(words.to_list())} among its ids, and each counts as a node; "
+            "delete any row of totals, units or notes"
+        )
 
 
 def as_array(ids: pl.Series) -> np.ndarray:

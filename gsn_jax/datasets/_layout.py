@@ -85,7 +85,7 @@ def find_layout(
     if header and known(rows[best][1]) >= (1 if best == first else 2):
         return below(best, "names")
     # A row with a number at its start is no title, though it may lack cells.
-    first = next((k for k in range(first) if all(map(_is_number, rows[k][1]))), first)
+    first = next((k for k in range(first) if all(map(is_number, rows[k][1]))), first)
     words = _words_above_numbers([cells for _, cells in rows[first:]], width)
     if header and words:
         if words > 1:
@@ -112,7 +112,7 @@ def _words_above_numbers(rows: list[list[str]], width: int) -> int | None:
     for column in range(width):
         cells = [row[column] if column < len(row) else "" for row in rows]
         words = [k for k, x in enumerate(cells) if x and x.lower() not in NO_VALUE]
-        numbers = {k for k in words if _is_number(cells[k])}
+        numbers = {k for k in words if is_number(cells[k])}
         depth = max(set(words) - numbers, default=-1) + 1
         if numbers and depth <= min(numbers) and depth <= min(len(numbers), _MOST_TITLES):
             depths[column] = depth
@@ -122,5 +122,5 @@ def _words_above_numbers(rows: list[list[str]], width: int) -> int | None:
     return min(depths.values(), default=None)
 
 
-def _is_number(cell: str) -> bool:
+def is_number(cell: str) -> bool:
     return _NUMBER.fullmatch(cell) is not None

@@ -4,7 +4,7 @@ MAX_NODES = 30_000_000
 MAX_CELLS = 4_000_000_000  # of the feature matrix, which is dense
 MAX_CLASSES = 10_000
 MAX_CATEGORIES = 1_000  # in one column
-MAX_TEXT = 4_000_000_000  # characters in one file; a Polars string holds 4 GiB
+MAX_TEXT = 4_000_000_000  # characters in one text file
 
 
 def check_size(nodes: int, features: int = 1) -> None:

@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable
 
 KEYS = ("id", "node", "node_id")
+UNNAMED = "unnamed_"  # and the position, for a gap in a header
 ENDS = (
     ("source", "target"),
     ("from", "to"),

@@ -1,5 +1,7 @@
 """Which columns of the node tables are the label, the split and the features."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 
@@ -50,6 +52,7 @@ def assign_roles(
     if name is None and not predicting:
         remedy = f"--label with one of {some(list(columns))}" if columns else "--nodes and --label"
         warn(f"no node has a label; to train, pass {remedy}")
+    parts: dict[str, Sequence[Column | None]]
     parts = {"key": keys[:1], "label": [label], "split": [split], "dropped": dropped}
     notes = [
         f"{role}: {some(found)}"

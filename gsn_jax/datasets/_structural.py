@@ -1,11 +1,13 @@
 """Features for a graph that has none: where each node lies, and its degree.
 
-Each id is hashed to random signs, which are averaged over ever wider neighbourhoods. Nodes that
+Each id is hashed to random signs, which are averaged over neighbours again and again. Nodes that
 lie close together end up alike. Unlike eigenvectors, this has no sign or basis to choose, so it
 changes little when the graph grows a little. Stored models rely on every detail of it.
 """
 
 import hashlib
+import os
+from concurrent.futures import ThreadPoolExecutor
 
 import jraph
 import numpy as np
@@ -15,7 +17,8 @@ from gsn_jax.datasets._encoding import Block, width
 from gsn_jax.datasets._limits import check_size
 from gsn_jax.datasets._messages import warn
 
-_SIGNS, _STEPS = 64, (4, 8)
+_RECIPES = (128, 16), (128, 8), (64, 8), (64, 4)  # signs and steps; larger graphs get fewer
+_BUDGET = 6e9  # multiplications
 _AT_ONCE = 16  # columns, to bound the memory
 _SAMPLE = 64  # edges by which a graph is known again
 _SAME_GRAPH = 0.75  # share of them below which it is another one
@@ -25,7 +28,7 @@ def structural_features(
     graph: jraph.GraphsTuple, ids: np.ndarray, stored: Block | None
 ) -> tuple[np.ndarray, Block]:
     n = len(ids)
-    block: Block = stored or {"kind": "structural", "signs": _SIGNS, "steps": list(_STEPS)}
+    block = stored or _recipe(n + len(graph.senders))
     check_size(n, width(block))
     digests = b"".join(hashlib.sha256(str(x).encode()).digest() for x in ids.tolist())
     hashes = np.frombuffer(digests, np.uint8).reshape(n, 32)
@@ -38,23 +41,30 @@ def structural_features(
     del edges
 
     features = np.empty((n, width(block)), np.float32)
-    degree = np.bincount(graph.senders, minlength=n)
-    features[:, -1] = np.log1p(degree)
-    walk, signs = _walk(graph, n), block["signs"]
-    for start in range(0, signs, _AT_ONCE):
-        bits = np.unpackbits(hashes[:, start // 8 : min(start + _AT_ONCE, signs) // 8], axis=1)
+    walk, degree = _walk(graph, n), np.bincount(graph.senders, minlength=n)
+
+    def spread(first: int) -> None:
+        bits = np.unpackbits(hashes[:, first // 8 : (first + _AT_ONCE) // 8], axis=1)
         x = 2 * bits.astype(np.float32) - 1
-        # Or the average, which all nodes share, would be all that is left after some steps.
+        # Or the mean, which all nodes come to share, would drown what sets them apart.
         x -= np.average(x, axis=0, weights=degree + 1).astype(np.float32)
-        for step in range(1, max(block["steps"]) + 1):
+        for _ in range(block["steps"]):
             x = walk @ x
-            if step in block["steps"]:
-                first = block["steps"].index(step) * signs + start
-                features[:, first : first + x.shape[1]] = x
-    for first in range(0, width(block) - 1, signs):
-        part = features[:, first : first + signs]
-        part /= np.sqrt(np.einsum("ij,ij->i", part, part) / signs + 1e-8)[:, None]
+        features[:, first : first + _AT_ONCE] = x
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 4)) as pool:
+        list(pool.map(spread, range(0, block["signs"], _AT_ONCE)))
+    x = features[:, :-1]
+    # The floor keeps rounding errors small in a clique, where nothing else is left.
+    x /= np.sqrt(np.einsum("ij,ij->i", x, x) / block["signs"] + 1e-10)[:, None]
+    features[:, -1] = np.log1p(degree)
     return features, block
+
+
+def _recipe(entries: int) -> Block:
+    affordable = (x for x in _RECIPES if entries * x[0] * x[1] <= _BUDGET)
+    signs, steps = next(affordable, _RECIPES[-1])
+    return {"kind": "structural", "signs": signs, "steps": steps}
 
 
 def _walk(graph: jraph.GraphsTuple, n: int) -> scipy.sparse.csr_array:

@@ -19,6 +19,7 @@ from gsn_jax.datasets._ids import (
     sorting,
     union,
     unique_ids,
+    warn_of_strays,
 )
 from gsn_jax.datasets._limits import check_size
 from gsn_jax.datasets._messages import counted, naming, some, warn
@@ -66,6 +67,7 @@ def from_tables(name: str, edges: Table, key: Column | None, options: Options) -
     with naming(edges.name):
         check_size(len(ids))
     senders, receivers = locate(ends, ids, key)
+    warn_of_strays(ids, key.table.name if key else edges.name)
     weights = weight and read_weights(weight)
 
     roles = {"source": ends[0].name, "target": ends[1].name, "weight": weight and weight.name}

@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 import polars as pl
@@ -14,9 +14,11 @@ from gsn_jax.datasets._cells import trimmed
 from gsn_jax.datasets._layout import SEPARATORS, Layout, find_layout, find_separator, split
 from gsn_jax.datasets._limits import MAX_TEXT
 from gsn_jax.datasets._messages import counted
+from gsn_jax.datasets._names import UNNAMED
 from gsn_jax.datasets._table import Table, named
 
 _HEAD = 500  # lines that the layout is judged from
+_PIECE = 2**23  # characters
 _QUOTED = '"(?:[^"]|"")*"'
 
 
@@ -25,7 +27,7 @@ def read_text(path: Path) -> str:
     parts: list[str] = []
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
-            while part := file.read(2**24):
+            while part := file.read(_PIECE):
                 parts.append(part)
                 if sum(map(len, parts)) > MAX_TEXT:
                     raise ValueError(f"{path} has over {MAX_TEXT:,} characters; save it as Parquet")
@@ -54,7 +56,14 @@ def read_delimited(path: Path, expected: Collection[str], header: bool) -> Table
         for _, cells in split([_tidy(line.lstrip("# "), separator)], separator)
     ]
     layout = find_layout(str(path), rows, separator, comments, expected, header)
-    frame, lines = _parse(path, text, separator, layout)
+    # Polars takes the width from a header. One spare column shows the rows that are too long.
+    numbered = separator.join(map(str, range(len(layout.names) + 1)))
+    text = text[_after(text, layout.skipped) :]
+    text = f"{numbered}\n{text}"
+    content = text.encode()
+    del text
+    frame, lines = _parse(path, content, separator, layout)
+    del content
     keep = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     if not keep.all():
         frame, lines = frame.filter(keep), lines.filter(keep)
@@ -64,7 +73,7 @@ def read_delimited(path: Path, expected: Collection[str], header: bool) -> Table
     if wrong.any():
         raise ValueError(_ragged(path, lines.filter(wrong)[0], separator, len(columns)))
     kept = [
-        (name or str(k), cells)
+        (name or f"{UNNAMED * (layout.header != 'none')}{k}", cells)
         for k, (name, cells) in enumerate(zip(layout.names, columns, strict=True), 1)
         if name or cells.count()
     ]
@@ -100,32 +109,49 @@ def _tidy(text: str, separator: str) -> str:
         # An id may start with #, so a comment has a space after it, or is a single cell.
         mark = re.escape(separator) if separator != "\t" else r"\t"
         rules = [(rf"^ *#(?: .*|[^{mark}\n]*)$|(^|{mark}) *({_QUOTED}) *", "$1$2")]
-    whole = pl.Series([text])
-    for pattern, replacement in rules:
-        whole = whole.str.replace_all(f"(?m){pattern}", replacement)
-    return str(whole[0])
+        if not any(sign in text for sign in ("#", ' "', '" ')):
+            return text
+    tidied = []
+    for piece in _pieces(text):
+        cell = pl.Series([piece])
+        for pattern, replacement in rules:
+            cell = cell.str.replace_all(f"(?m){pattern}", replacement)
+        tidied.append(cell[0])
+    return "".join(tidied)
 
 
-def _parse(path: Path, text: str, separator: str, layout: Layout) -> tuple[pl.DataFrame, pl.Series]:
-    """The cells as text, with one column more than the header has, and each row's line."""
-    body = text[_after(text, layout.skipped) :]
+def _pieces(text: str) -> Iterator[str]:
+    """Runs of whole lines that end outside quotes, so that a large file is not copied often."""
+    start = stop = quotes = 0
+    while stop < len(text):
+        previous, stop = stop, _after(text, 1, stop + _PIECE)
+        quotes += text.count('"', previous, stop)
+        if quotes % 2 == 0 or stop == len(text):
+            yield text[start:stop]
+            start = stop
+
+
+def _parse(
+    path: Path, content: bytes, separator: str, layout: Layout
+) -> tuple[pl.DataFrame, pl.Series]:
+    """The cells as text, and each row's line."""
     # Where no cell starts with a quote, one inside a cell means inches.
-    quoted = body.startswith('"') or '\n"' in body or f'{separator}"' in body
-    names = separator.join(map(str, range(len(layout.names) + 1)))
+    quoted = b'\n"' in content or f'{separator}"'.encode() in content
     try:
         frame = pl.read_csv(
-            f"{names}\n{body}".encode(),
+            content,
             separator=separator,
             quote_char='"' if quoted else None,
             infer_schema=False,
         )
     except pl.exceptions.PolarsError as error:
+        body = content.decode().partition("\n")[2]
         raise ValueError(_find_fault(path, body, separator, layout)) from error
     height = pl.repeat(1, pl.len(), dtype=pl.UInt32)
     if quoted:
         height += pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
     lines = frame.select(height.cum_sum() - height + layout.skipped + 1).to_series()
-    return pl.DataFrame([trimmed(cells) for cells in frame]), lines
+    return pl.DataFrame([trimmed(frame.drop_in_place(name)) for name in frame.columns]), lines
 
 
 def _find_fault(path: Path, body: str, separator: str, layout: Layout) -> str:
