@@ -4,8 +4,10 @@ It needs torch and torch-geometric in this Python. Results are compared before t
 """
 
 import argparse
-import runpy
+import importlib
+import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import jax
@@ -53,7 +55,8 @@ def kernels(peer: dict[str, Any], name: str) -> Iterator[tuple[str, Call, Call]]
 
 
 def rows(args: argparse.Namespace) -> Iterator[list[str]]:
-    peer = runpy.run_path(args.yardstick)
+    sys.path.append(str(args.yardstick.parent))
+    peer = vars(importlib.import_module(args.yardstick.stem))
     for name in args.names:
         for kernel, *sides in kernels(peer, name):
             np.testing.assert_allclose(sides[0](), sides[1](), atol=1e-4)
@@ -66,7 +69,7 @@ def rows(args: argparse.Namespace) -> Iterator[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("yardstick", help="the PyTorch Geometric script")
+    parser.add_argument("yardstick", type=Path, help="the PyTorch Geometric script")
     parser.add_argument("--names", nargs="+", default=["cora", "squirrel_filtered"])
     parser.add_argument("--rounds", type=int, default=5)
     print_markdown(["Data", "Kernel", "PyG, ms", "gsn_jax, ms", "Ratio"], rows(parser.parse_args()))

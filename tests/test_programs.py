@@ -19,7 +19,11 @@ LOSS = optax.softmax_cross_entropy_with_integer_labels
 def training_step(model, data):
     """The jitted epoch that `fit` runs, and its arguments."""
     recipe = Recipe(model.clone(num_outputs=data.num_classes), None, LOSS, "accuracy", 3)
-    rest = make_trial(data, 0, 0, 0.0), make_inputs(model, data, False), Knobs({}, 0.1, 0, 0, 9, 9)
+    rest = (
+        make_trial(data, 0, 0, 0.0),
+        make_inputs(model, data, data.graph.nodes),
+        Knobs({}, 0.1, 0, 0, 9, 9),
+    )
     return jax.jit(recipe.epoch), (jax.eval_shape(recipe.start, *rest), *rest)
 
 

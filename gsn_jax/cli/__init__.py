@@ -64,12 +64,13 @@ def _keep_compilations() -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    from gsn_jax.cli import _check, _inspect, _train  # slow, so Ctrl-C may well land here
+    from gsn_jax.cli import _check, _inspect, _predict, _train  # slow, so Ctrl-C may well land here
 
     parser = _Parser(prog="gsn-jax", description="Graph networks that minimise a spring energy.")
     parser.add_argument("--version", action="version", version=f"gsn-jax {__version__}")
     commands = parser.add_subparsers(title="commands", required=True)
-    for name, module in {"train": _train, "inspect": _inspect, "check": _check}.items():
+    modules = {"train": _train, "predict": _predict, "inspect": _inspect, "check": _check}
+    for name, module in modules.items():
         # An abbreviation would stop working once a later flag shares its start.
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False

@@ -1,9 +1,10 @@
 """The flags that say how to read a user's files."""
 
 import argparse
+import contextlib
 import sys
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from gsn_jax import datasets
@@ -37,13 +38,16 @@ def data_options(args: argparse.Namespace) -> dict[str, Any]:
     return {name: value for name in _FLAGS if (value := getattr(args, name)) is not None}
 
 
-def load_data(
-    source: str, options: Mapping[str, Any], encoding: dict[str, Any] | None = None
-) -> datasets.Dataset:
+@contextlib.contextmanager
+def shown_warnings() -> Iterator[None]:
     """Warnings are printed once the graph has loaded, so that a mistake stays one message."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
-        data = datasets.load(source, **options, encoding=encoding)
+        yield
     for message in dict.fromkeys(" ".join(str(warning.message).split()) for warning in caught):
         print(f"gsn-jax: warning: {message}", file=sys.stderr)
-    return data
+
+
+def load_data(args: argparse.Namespace) -> datasets.Dataset:
+    with shown_warnings():
+        return datasets.load(args.data, **data_options(args))

@@ -5,7 +5,7 @@ import math
 
 from gsn_jax import datasets
 from gsn_jax._tables import print_table
-from gsn_jax.cli._data import add_data_arguments, data_options, load_data
+from gsn_jax.cli._data import add_data_arguments, load_data
 from gsn_jax.cli._output import print_json
 
 _MOST_CLASSES = 50  # in the table; --json has them all
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    data = load_data(args.data, data_options(args))
+    data = load_data(args)
     facts = datasets.describe(data)
     if args.json:
         print_json(facts)

@@ -1,30 +1,28 @@
 """Train a model, and report its test score."""
 
 import argparse
-import contextlib
 import dataclasses
 import math
 import sys
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import jax
-import numpy as np
-import rich.console
-import rich.progress
 
 from gsn_jax import datasets
 from gsn_jax._checks import check_choice
 from gsn_jax._settings import check_settings, declared
 from gsn_jax._tables import print_table
 from gsn_jax.cli._cluster import add_cluster_arguments, joined_cluster
+from gsn_jax.cli._data import add_data_arguments, data_options, load_data
 from gsn_jax.cli._flags import add_settings, given_settings
 from gsn_jax.cli._output import print_json
+from gsn_jax.cli._progress import fit_with_bar
 from gsn_jax.datasets._load import as_name
-from gsn_jax.training import Progress, Result, fit
-from gsn_jax.training._fit import count_runs
+from gsn_jax.training import Result, fit
+from gsn_jax.training._choose import best_settings
 from gsn_jax.training._metrics import METRICS
 from gsn_jax.training._presets import MODELS, configure, stored_presets
+from gsn_jax.training._store import check_free
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,12 +38,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--preset",
         type=str.lower,
-        metavar="NAME|none",
-        help="stored settings, which flags override (default: the benchmark's own)",
+        metavar="NAME|auto|none",
+        help="settings that flags override (default: the benchmark's own, or else, for gsn on "
+        "labelled nodes, auto, which chooses on validation)",
     )
+    parser.add_argument(
+        "--out", metavar="DIR", help="store the model here; the same command resumes if cut short"
+    )
+    parser.add_argument("--overwrite", action="store_true", help="replace the model in that folder")
     parser.add_argument(
         "--json", action="store_true", help="print one JSON object and nothing else"
     )
+    add_data_arguments(parser)
     add_settings(parser)
     add_cluster_arguments(parser)
 
@@ -56,26 +60,28 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _train(args: argparse.Namespace) -> int:
-    preset, settings, preset_note = _choose_preset(args)
-    model, options = configure(args.model, settings | given_settings(args, args.model))
-    options = {name: entry.default for name, entry in declared(fit).items()} | options
-    check_settings(fit, options)  # before any download
+    given = given_settings(args, args.model)
+    preset = _named_preset(args)
+    stored = stored_presets(args.model).get(preset or "none", {})
+    check_settings(fit, _configured(args, stored | given)[1])  # before any download
+    if args.out is not None:
+        check_free(args.out, args.overwrite)
+    elif args.overwrite:
+        raise ValueError("--overwrite replaces the folder of --out; add that, or drop it")
 
-    if args.data is None:
-        data = datasets.block_model()
-        print(f"No data given, so this is a generated graph: {data.name}.", file=_notes(args))
-    else:
-        data = datasets.load(args.data)
-    sizes = "{graphs:,} graphs, " * (data.level == "graph")
-    sizes += "{nodes:,} nodes, {edges:,} edges, {features:,} features"
-    sizes += ", regression" if data.is_regression else ", {classes} classes"
-    print(f"{data.name}: {sizes.format(**datasets.describe(data))}.", file=_notes(args))
-    print(preset_note, file=_notes(args), flush=True)
+    data = _load(args)
+    if preset is None:
+        own_nodes = args.data is not None and data.level == "node"
+        preset = "auto" if own_nodes and args.model == "gsn" else None
+    if preset == "auto":
+        print("Choosing settings on validation; --preset none skips this.", file=_notes(args))
+        _notes(args).flush()
+        stored = best_settings(data, given, fit_with_bar)
+    print(_preset_note(args.model, preset, stored, given), file=_notes(args), flush=True)
 
-    with _progress_bar(
-        count_runs(options["runs"], data), options["epochs"], data.metric
-    ) as callback:
-        result = fit(model, data, callback=callback, **options)
+    model, options = _configured(args, stored | given)
+    result = fit_with_bar(model, data, out=args.out, overwrite=args.overwrite, **options)
+    preset = None if preset == "none" else preset
     if args.json:
         print_json(_record(result, {"data": args.data, "model": args.model, "preset": preset}))
     else:
@@ -84,6 +90,8 @@ def _train(args: argparse.Namespace) -> int:
     if all(failed):
         raise ValueError("every run diverged, so there is no score; try a lower --lr")
     print(result.summary(), file=_notes(args))
+    if args.out is not None:
+        print(f"Stored in {args.out}, for gsn-jax predict.", file=_notes(args))
     return 0
 
 
@@ -91,47 +99,55 @@ def _notes(args: argparse.Namespace) -> Any:
     return sys.stderr if args.json else sys.stdout
 
 
-def _choose_preset(args: argparse.Namespace) -> tuple[str | None, dict[str, Any], str]:
-    presets, name = stored_presets(args.model), args.preset
-    if name is None:
-        name = args.data and as_name(args.data)
-        if name not in presets:
-            return (
-                None,
-                {},
-                f"No {args.model} preset for this data: the defaults apply, and any flags.",
-            )
-    name = as_name(name) or name
-    check_choice(f"{args.model} preset", name, ["none", *presets])
-    if name == "none":
-        return None, {}, "No preset: the defaults apply, and any flags."
-    listed = ", ".join(f"{key}={value}" for key, value in presets[name].items())
-    return name, presets[name], f"Using the {name} preset, which flags override: {listed}."
-
-
-@contextlib.contextmanager
-def _progress_bar(runs: int, epochs: int, metric: str) -> Iterator[Callable[[Progress], None]]:
-    console = rich.console.Console(stderr=True)
-    columns = (
-        rich.progress.TextColumn("{task.description}"),
-        rich.progress.BarColumn(),
-        rich.progress.TimeElapsedColumn(),
+def _named_preset(args: argparse.Namespace) -> str | None:
+    """The one that was typed, or else the benchmark's own."""
+    presets = stored_presets(args.model)
+    if args.preset is None:
+        return name if args.data and (name := as_name(args.data)) in presets else None
+    name = as_name(args.preset) or args.preset
+    check_choice(
+        f"{args.model} preset", name, ["none", *["auto"] * (args.model == "gsn"), *presets]
     )
-    with rich.progress.Progress(
-        *columns, console=console, transient=True, disable=not console.is_terminal
-    ) as bar:
-        task = bar.add_task("compiling", total=None)
+    return name
 
-        shares, scores = np.zeros(runs), np.full(runs, np.nan)
 
-        def update(now: Progress) -> None:
-            shares[list(now.runs)] = np.where(now.done, 1, now.epoch / epochs)
-            scores[list(now.runs)] = now.best_val
-            score = METRICS[metric].show(scores[shares > 0].mean())
-            text = f"{np.sum(shares == 1)} of {runs} runs done, validation {score}"
-            bar.update(task, description=text, total=runs, completed=shares.sum())
+def _preset_note(
+    model: str, preset: str | None, settings: dict[str, Any], given: dict[str, Any]
+) -> str:
+    if preset is None:
+        return f"No {model} preset for this data: the defaults apply, and any flags."
+    if preset == "none":
+        return "No preset: the defaults apply, and any flags."
+    if preset == "auto":
+        return f"Chose {_listed({k: v for k, v in settings.items() if k not in given})}."
+    return f"Using the {preset} preset, which flags override: {_listed(settings)}."
 
-        yield update
+
+def _listed(settings: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in settings.items()
+    )
+
+
+def _configured(args: argparse.Namespace, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+    model, options = configure(args.model, settings)
+    return model, {name: entry.default for name, entry in declared(fit).items()} | options
+
+
+def _load(args: argparse.Namespace) -> datasets.Dataset:
+    if args.data is not None:
+        data = load_data(args)
+    elif data_options(args):
+        raise ValueError("the flags for your own graph need its file: gsn-jax train EDGES ...")
+    else:
+        data = datasets.block_model()
+        print(f"No data given, so this is a generated graph: {data.name}.", file=_notes(args))
+    sizes = "{graphs:,} graphs, " * (data.level == "graph")
+    sizes += "{nodes:,} nodes, {edges:,} edges, {features:,} features"
+    sizes += ", regression" if data.is_regression else ", {classes} classes"
+    print(f"{data.name}: {sizes.format(**datasets.describe(data))}.", file=_notes(args))
+    return data
 
 
 def _record(result: Result, origin: dict[str, Any]) -> dict[str, Any]:

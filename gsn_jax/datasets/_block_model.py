@@ -25,7 +25,7 @@ def block_model(
     A node's features are unit Gaussian noise plus its class's mean, a random vector of length
     `signal`. The splits are random, 60/20/20.
     """
-    check_settings(block_model, locals())
+    check_settings(block_model, settings := dict(locals()))
     if num_classes > num_nodes:
         raise ValueError(f"{num_nodes} nodes cannot fill {num_classes} classes")
     random = np.random.default_rng(seed)
@@ -48,6 +48,7 @@ def block_model(
         val_masks=(rank >= 0.6) & (rank < 0.8),
         test_masks=rank >= 0.8,
         name=f"block model, homophily {homophily:g}",
+        origin={"generated": settings},
     )
 
 

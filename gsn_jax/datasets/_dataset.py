@@ -35,6 +35,7 @@ class Dataset:
     encoding: dict[str, Any] | None = None  # how a file's columns became features and classes
     empty_cells: np.ndarray | None = None  # [cells, 2]: node and feature of each 0 that is a gap
     notes: tuple[str, ...] = ()  # what the reader understood, for a person to check
+    origin: dict[str, Any] | None = None  # the arguments that would load it again
 
     def __post_init__(self) -> None:
         check_choice("metric", self.metric, _CLASSIFICATION + _REGRESSION)

@@ -1,5 +1,6 @@
 """From a name or a path to its reader."""
 
+import dataclasses
 import os
 from collections.abc import Sequence
 from functools import partial
@@ -59,9 +60,13 @@ def load(
     )
     name = as_name(source)
     if name is None:
-        return _read(Path(source).expanduser(), options)
-    options.refuse(Options._fields, name, "which is a benchmark's name, not a table's path")
-    return _read_named(name, encoding)
+        data = _read(path := Path(source).expanduser(), options)
+    else:
+        options.refuse(Options._fields, name, "which is a benchmark's name, not a table's path")
+        data = _read_named(name, encoding)
+    given = {"source": name or path} | {key: getattr(options, key) for key in options.given()}
+    origin = {key: str(x.absolute()) if isinstance(x, Path) else x for key, x in given.items()}
+    return dataclasses.replace(data, origin=origin)
 
 
 def _read_named(name: str, encoding: Encoding | None) -> Dataset:

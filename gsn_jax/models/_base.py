@@ -70,6 +70,9 @@ class Model(nn.Module, kw_only=True):
         energy = self._forward(x, graph, False).energy
         return energy, self.get_variable("intermediates", "embeddings")
 
+    def _last_hidden(self, x: Features, graph: Graph) -> jax.Array:
+        return self._trace(x, graph)[1][-1][-1]
+
     def _record(self, z: jax.Array) -> jax.Array:
         self.sow("intermediates", "embeddings", z[None])
         return z

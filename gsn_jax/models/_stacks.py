@@ -66,6 +66,9 @@ class _Stack(Model, kw_only=True):
         logits = self._record(layer(x, self._outputs(), "last"))
         return Pass(self._pool(logits, graph), smoothing_energy(graph))
 
+    def _last_hidden(self, x: Features, graph: Graph) -> jax.Array:
+        return self._trace(x, graph)[1][-2 if self.depth > 1 else -1][-1]
+
 
 class GCN(_Stack, kw_only=True):
     """`depth` graph convolutions, with dropout before each and `norm` and ReLU between them."""

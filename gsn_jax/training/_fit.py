@@ -1,33 +1,29 @@
-"""Training over seeds and splits."""
+"""`fit`: its options, and their checks."""
 
-import functools
-import math
-import time
+import contextlib
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 import flax.linen as nn
-import jax
-import numpy as np
 import optax
-from jax.sharding import Mesh
 
 from gsn_jax._settings import Setting, check_settings, declared
 from gsn_jax.datasets import Dataset
 from gsn_jax.graph._batches import size_buckets
-from gsn_jax.graph._mesh import make_mesh, put, to_host
 from gsn_jax.models._base import Model
 from gsn_jax.models._springs import SpringModel
 from gsn_jax.potentials import hooke
 from gsn_jax.repulsion import max_repulsion
-from gsn_jax.training._inputs import Inputs, make_inputs, make_trial
-from gsn_jax.training._loop import Course, Progress, train
+from gsn_jax.training._inputs import check_dataset
+from gsn_jax.training._loop import Progress
 from gsn_jax.training._metrics import squared_error
 from gsn_jax.training._minibatches import Minibatches
-from gsn_jax.training._plan import make_plan
-from gsn_jax.training._programs import programs_for
-from gsn_jax.training._result import Result, Run
-from gsn_jax.training._step import HISTORY, Final, Knobs, Loss, Recipe, State
+from gsn_jax.training._programs import split_traced
+from gsn_jax.training._result import Result
+from gsn_jax.training._resume import Snapshots
+from gsn_jax.training._runs import run_all
+from gsn_jax.training._step import Knobs, Loss, Recipe
+from gsn_jax.training._store import Folder, claimed, describe_model, write_result
 
 _LR, _WEIGHT_DECAY, _BATCH_SIZE = 0.01, 1e-3, 32
 _MAX_INT = 2**31 - 1
@@ -74,6 +70,8 @@ def fit(
         Literal["none", "runs", "graph"], Setting("what to split over all of JAX's devices")
     ] = "none",
     callback: Callable[[Progress], object] | None = None,
+    out: Folder | None = None,
+    overwrite: bool = False,
 ) -> Result:
     """Train `model(x, graph, train=...)`, and test it at its best validation epoch.
 
@@ -81,6 +79,7 @@ def fit(
     `optimizer` is any optax optimiser, in place of `adam_l2(lr, weight_decay)`. `loss` maps
     `(logits, labels)` to one value per item, and defaults to cross-entropy or squared error.
     `callback` gets a `Progress` after each block of epochs. `patience=None` never stops early.
+    `out` is a folder to store the result in, from which the same call resumes if it is cut short.
     """
     arguments = dict(locals())
     options = {name: arguments[name] for name in declared(fit)}
@@ -96,72 +95,23 @@ def fit(
     if isinstance(model, Model):
         model = _fitted_to(model, data)
         settings = model._settings()
-    traced = {n: float(x) for n, x in settings.items() if declared(type(model))[n].setting.traced}
+    options |= {"runs": runs, "batch_size": minibatches and minibatches.size}
+    config = settings | options | ({} if optimizer else rates)
+    blank, traced = split_traced(model)
     knobs = Knobs(traced, **rates, epochs=int(epochs), patience=int(patience or epochs))
-    # One blank model stands for all that differ in traced settings only.
-    blanks: dict[str, Any] = dict.fromkeys(traced, 0.5)
-    blank = model.clone(**blanks) if traced else model
     if loss is None:
         cross_entropy = optax.softmax_cross_entropy_with_integer_labels
         loss = squared_error if data.is_regression else cross_entropy
     recipe = Recipe(blank, optimizer, loss, data.metric, data.num_outputs, minibatches)
 
-    mesh = None if shard == "none" else make_mesh(jax.devices())
-    split_over = mesh if shard == "graph" else None
-    programs = programs_for(recipe, mesh)
-    inputs = make_inputs(model, data, normalize_features, split_over)
-    shared = put((inputs, knobs), programs.sharding(stacked=False))
-    splits = [r % data.num_splits for r in range(runs)]
-    trials = [make_trial(data, split, seed + r, missing_features) for r, split in enumerate(splits)]
-
-    started = time.perf_counter()
-    plan = make_plan(
-        programs,
-        (trials[0], *shared),
-        runs,
-        parallel_runs=parallel_runs,
-        memory_budget=memory_budget,
-        spread=shard == "runs",
-    )
-    jax.block_until_ready(plan.programs.start(trials[0], *shared))
-    compiled, courses = time.perf_counter(), dict[int, Course]()
-    for progress in train(plan, trials, shared, courses):
-        if callback:
-            callback(progress)
-    trained = time.perf_counter()
-    ends = [courses[r] for r in range(runs)]
-    records = [
-        _record(
-            seed + r,
-            splits[r],
-            state,
-            to_host(plan.programs.finish(state.best.variables, trials[r], *shared)),
-        )
-        for r, (state, _) in enumerate(ends)
-    ]
-
-    if settings:
-        settings["remat"] = plan.programs.recipe.model.remat
-    options |= {
-        "runs": runs,
-        "parallel_runs": min(plan.parallel_runs, runs),
-        "batch_size": minibatches and minibatches.size,
-    }
-    return Result(
-        model=model,
-        metric=data.metric,
-        runs=records,
-        variables=[jax.device_put(state.best.variables) for state, _ in ends],
-        history=[dict(zip(HISTORY, history.T, strict=True)) for _, history in ends],
-        config=settings | options | ({} if optimizer else rates),
-        compile_seconds=compiled - started + time.perf_counter() - trained,
-        seconds_per_epoch=(trained - compiled) / sum(run.epochs for run in records),
-        memory_bytes=plan.bytes,
-        _inputs=functools.partial(
-            _like, model, inputs.x.shape[1], data.level, normalize_features, split_over
-        ),
-        _logits=functools.partial(_logits, recipe, knobs),
-    )
+    with contextlib.nullcontext() if out is None else claimed(out, overwrite) as folder:
+        kind = describe_model(model)
+        job = config | {"model": kind["name"], "potential": kind["settings"].get("potential")}
+        snapshots = Snapshots(folder, job, data, overwrite)
+        result = run_all(model, recipe, knobs, data, config, snapshots, callback)
+        if folder:
+            write_result(result, folder)
+    return result
 
 
 def count_runs(runs: int | None, data: Dataset) -> int:
@@ -173,8 +123,11 @@ def _check_arguments(model: Any, data: Any) -> None:
         raise TypeError(
             f"model must be an instance of a Flax Linen module, such as GSN(), not {model!r}"
         )
-    if not isinstance(data, Dataset):
-        raise TypeError(f"data must be a Dataset, not {type(data).__name__}; see datasets.load")
+    check_dataset(data)
+    if not data.labelled.any():
+        raise ValueError(f"{data.name} has no labels to train on; name their column with --label")
+    if not data.is_regression and data.num_classes < 2:
+        raise ValueError(f"{data.name} has a single class, but training needs two; label more")
 
 
 def _rates(lr: Any, weight_decay: Any, layer_weight_decay: Any, optimizer: Any) -> dict[str, float]:
@@ -219,37 +172,3 @@ def _check_repulsion(model: SpringModel, data: Dataset) -> None:
             f"repulsion {model.repulsion:g} leaves the energy with no minimum; on this graph "
             f"and with alpha {model.alpha:g} it must be below {bound:.3g}"
         )
-
-
-def _record(seed: int, split: int, state: State, final: Final) -> Run:
-    rest_ratio = None
-    if final.rest_ratios is not None:
-        defined = np.asarray(final.rest_ratios)[np.isfinite(final.rest_ratios)]
-        rest_ratio = float(np.median(defined)) if defined.size and not state.diverged else math.nan
-    return Run(
-        seed=seed,
-        split=split,
-        val=math.nan if state.diverged else float(state.best.val),
-        test=math.nan if state.diverged else float(final.test),
-        epochs=int(state.epoch),
-        best_epoch=int(state.best.epoch),
-        diverged=bool(state.diverged),
-        rest_ratio=rest_ratio,
-        converged=None if final.converged is None else bool(final.converged),
-    )
-
-
-def _like(
-    model: nn.Module, features: int, level: str, normalize: bool, mesh: Mesh | None, data: Dataset
-) -> Inputs:
-    """New data, treated as the training data was."""
-    _check_arguments(model, data)
-    if (found := data.graph.nodes.shape[1]) != features:
-        raise ValueError(f"the model was trained on {features} features, but this data has {found}")
-    if data.level != level:
-        raise ValueError(f"the model labels {level}s, but this data labels {data.level}s")
-    return make_inputs(model, data, normalize, mesh)
-
-
-def _logits(recipe: Recipe, knobs: Knobs, variables: Any, inputs: Inputs) -> np.ndarray:
-    return to_host(programs_for(recipe).logits(variables, inputs, knobs))

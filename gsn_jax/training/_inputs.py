@@ -1,6 +1,7 @@
 """From a Dataset to the arrays that a compiled program takes."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import flax.linen as nn
@@ -12,6 +13,7 @@ from jax.sharding import Mesh, NamedSharding
 from gsn_jax._checks import check_finite_features
 from gsn_jax._types import Graph
 from gsn_jax.datasets import Dataset
+from gsn_jax.datasets._scaling import Scaling, fit_scaling, scaled_features
 from gsn_jax.graph import prepare
 from gsn_jax.graph._mesh import put, split_rows
 from gsn_jax.graph._prepare import PreparedGraph
@@ -44,18 +46,89 @@ class Trial(NamedTuple):
     val: np.ndarray
     test: np.ndarray
     has_features: np.ndarray | None
+    values: np.ndarray | None = None  # of the features, where each split scales them differently
 
 
-def make_inputs(
-    model: nn.Module, data: Dataset, normalize_features: bool, mesh: Mesh | None = None
-) -> Inputs:
-    """With a mesh, the graph and its features are split over it."""
-    with np.errstate(over="ignore"):  # reported on the next line
-        x = np.asarray(data.graph.nodes).astype(jnp.result_type(float))
-    check_finite_features(x)
-    if normalize_features:
-        norms = np.abs(x).sum(axis=1, keepdims=True)
-        x /= np.where(norms > 0, norms, 1)
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    """What a model must remember of its training data. It is stored, so all of it is JSON."""
+
+    level: str
+    features: int
+    class_names: list[str]
+    encoding: dict[str, Any] | None
+    origin: dict[str, Any] | None
+    normalize_features: bool
+    scalings: list[Scaling | None]  # for each split that a run used
+
+    def features_of(self, data: Dataset, split: int) -> np.ndarray:
+        with np.errstate(over="ignore"):  # reported on the next line
+            x = scaled_features(data, self.scalings[split]).astype(jnp.result_type(float))
+        check_finite_features(x)
+        if self.normalize_features:
+            norms = np.abs(x).sum(axis=1, keepdims=True)
+            x /= np.where(norms > 0, norms, 1)
+        return x
+
+    def check(self, data: Dataset) -> None:
+        """Refuse new data whose features do not mean what they did in training."""
+        check_dataset(data)
+        ours, theirs = (each and each["features"] for each in (self.encoding, data.encoding))
+        if (
+            ours
+            and theirs
+            and ours != theirs
+            and {ours[0]["kind"], theirs[0]["kind"]} != {"matrix"}
+        ):
+            raise ValueError(
+                "this data's features were made by other rules than the training data's; "
+                "load or convert it with encoding=result.encoding"
+            )
+        if (found := data.graph.nodes.shape[1]) != self.features:
+            raise ValueError(
+                f"the model was trained on {self.features} features, but this data has {found}"
+            )
+        if data.level != self.level:
+            raise ValueError(f"the model labels {self.level}s, but this data labels {data.level}s")
+
+
+def check_dataset(data: Any) -> None:
+    if not isinstance(data, Dataset):
+        raise TypeError(f"data must be a Dataset, not {type(data).__name__}; see datasets.load")
+
+
+def make_task(data: Dataset, splits: int, normalize_features: bool) -> Task:
+    return Task(
+        level=data.level,
+        features=data.graph.nodes.shape[1],
+        class_names=list(data.class_names),
+        encoding=data.encoding,
+        origin=data.origin,
+        normalize_features=bool(normalize_features),
+        scalings=[fit_scaling(data, mask) for mask in data.train_masks[:splits]],
+    )
+
+
+def shared_features(task: Task, data: Dataset) -> np.ndarray:
+    """The features; or if each split has its own, a matrix that is zero only where all are."""
+    x = task.features_of(data, 0)
+    for split in range(1, len(task.scalings) if scales_by_split(task) else 1):
+        np.maximum(np.abs(x), np.abs(task.features_of(data, split)), out=x)
+    return x
+
+
+def scales_by_split(task: Task) -> bool:
+    return any(scaling != task.scalings[0] for scaling in task.scalings)
+
+
+def with_values(trial: Trial, x: np.ndarray, inputs: Inputs) -> Trial:
+    if isinstance(inputs.x, SparseFeatures):
+        x = x[np.asarray(inputs.x.pattern.rows), np.asarray(inputs.x.pattern.columns)]
+    return trial._replace(values=x)
+
+
+def make_inputs(model: nn.Module, data: Dataset, x: np.ndarray, mesh: Mesh | None = None) -> Inputs:
+    """With a mesh, the graph and its features `x` are split over it."""
     # A user's own module expects a plain array, and minibatches are cut from one.
     sparse = isinstance(model, Model) and data.level == "node" and mesh is None
     sparse = sparse and bool(np.count_nonzero(x) <= _SPARSE_BELOW * x.size)
@@ -94,10 +167,20 @@ def make_trial(data: Dataset, split: int, seed: int, missing_features: float) ->
     return Trial(np.asarray(seed, np.uint32), train, val, test, has_features)
 
 
-def erase_features(inputs: Inputs, trial: Trial) -> Inputs:
+def own_inputs(inputs: Inputs, trial: Trial) -> Inputs:
+    """With the features as this run has them: scaled on its split, and some erased."""
     x, kept = inputs.x, trial.has_features
-    if kept is None:
-        return inputs
+    values: Any = x.values if isinstance(x, SparseFeatures) else x
+    if trial.values is not None:
+        values = trial.values
     if isinstance(x, SparseFeatures):
-        return inputs._replace(x=x._replace(values=x.values * jnp.asarray(kept)[x.pattern.rows]))
-    return inputs._replace(x=x * jnp.pad(kept, (0, len(x) - len(kept)))[:, None])
+        values = values if kept is None else values * jnp.asarray(kept)[x.pattern.rows]
+        return inputs._replace(x=x._replace(values=values))
+    if kept is not None:
+        values = values * jnp.pad(kept, (0, len(values) - len(kept)))[:, None]
+    return inputs._replace(x=values)
+
+
+def call_arguments(model: nn.Module, inputs: Inputs) -> tuple[Any, Any]:
+    x, graph = inputs.features, inputs.graph
+    return x, graph if isinstance(model, Model) else graph._replace(nodes=x)

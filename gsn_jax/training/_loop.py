@@ -2,7 +2,7 @@
 
 import collections
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -74,11 +74,15 @@ class _Lane:
 
 
 def train(
-    plan: Plan, trials: Sequence[Trial], shared: tuple[Inputs, Knobs], courses: dict[int, Course]
+    plan: Plan,
+    runs: int,
+    trial: Callable[[int], Trial],
+    shared: tuple[Inputs, Knobs],
+    courses: dict[int, Course],
 ) -> Iterator[Progress]:
     """Bring every run's entry in `courses` to its end, and report after each block."""
     waiting = collections.deque(
-        r for r in range(len(trials)) if r not in courses or not courses[r].state.done
+        r for r in range(runs) if r not in courses or not courses[r].state.done
     )
 
     def refill(lane: _Lane) -> bool:
@@ -87,10 +91,10 @@ def train(
         while waiting and len(runs) < (plan.slots or 1):
             runs.append(r := waiting.popleft())
             if r not in courses:
-                state = to_host(plan.programs.start(trials[r], *shared))
+                state = to_host(plan.programs.start(trial(r), *shared))
                 courses[r] = Course(state, np.empty((0, len(HISTORY)), np.float32))
         if runs and runs != lane.runs:
-            lane.load([courses[r].state for r in runs], [trials[r] for r in runs])
+            lane.load([courses[r].state for r in runs], [trial(r) for r in runs])
         lane.runs = runs
         return bool(runs)
 

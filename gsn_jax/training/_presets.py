@@ -1,5 +1,6 @@
 """Stored settings for the benchmarks."""
 
+import dataclasses
 import tomllib
 from collections.abc import Mapping
 from importlib import resources
@@ -8,7 +9,6 @@ from typing import Any
 import flax.linen as nn
 
 from gsn_jax._checks import check_choice
-from gsn_jax._settings import declared
 from gsn_jax.models import APPNP, GAT, GCN, GCNII, GSN, MLP, SGC, GSNEquilibrium
 from gsn_jax.models._base import Model
 
@@ -44,7 +44,7 @@ def stored_presets(model: str) -> dict[str, dict[str, Any]]:
 
 def configure(model: str, settings: Mapping[str, Any]) -> tuple[nn.Module, dict[str, Any]]:
     """Share out flat settings between the model and `fit`."""
-    own = declared(MODELS[model])
+    own = {field.name for field in dataclasses.fields(MODELS[model])}
     return (
         MODELS[model](**{name: value for name, value in settings.items() if name in own}),
         {name: value for name, value in settings.items() if name not in own},

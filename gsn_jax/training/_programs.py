@@ -1,12 +1,17 @@
 """A recipe's functions under `jit`, kept so that the next `fit` traces nothing again."""
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
+import flax.linen as nn
 import jax
 from jax.sharding import Mesh, NamedSharding
 
+from gsn_jax._settings import declared
 from gsn_jax.graph._mesh import AXIS
+from gsn_jax.models._base import Model
+from gsn_jax.training._inputs import Inputs, call_arguments
 from gsn_jax.training._step import Recipe
 
 
@@ -17,7 +22,6 @@ class Programs:
         self.recipe, self.mesh = recipe, mesh
         self.start = jax.jit(recipe.start)
         self.finish = jax.jit(recipe.finish)
-        self.logits = jax.jit(recipe.logits)
         self.footprint = jax.jit(recipe.footprint)
         self.block = jax.jit(recipe.block, out_shardings=self.sharding(stacked=False))
         blocks = self._blocks
@@ -44,12 +48,43 @@ class Programs:
         return jax.vmap(block)((states, trials))
 
 
-_cached_programs = functools.lru_cache(maxsize=16)(Programs)
-
-
 def programs_for(recipe: Recipe, mesh: Mesh | None = None) -> Programs:
+    return _kept(Programs, recipe, mesh)
+
+
+def split_traced(model: nn.Module) -> tuple[nn.Module, dict[str, float]]:
+    """A blank model, which stands for all that differ in traced settings only, and those."""
+    if not isinstance(model, Model):
+        return model, {}
+    entries = declared(type(model))
+    traced = {
+        name: float(x) for name, x in model._settings().items() if entries[name].setting.traced
+    }
+    blanks: dict[str, Any] = dict.fromkeys(traced, 0.5)
+    return model.clone(**blanks), traced
+
+
+def logits(model: nn.Module, variables: Any, inputs: Inputs) -> jax.Array:
+    blank, traced = split_traced(model)
+    return _kept(_evaluation, blank)(variables, inputs, traced)
+
+
+def _evaluation(blank: nn.Module) -> Callable[..., jax.Array]:
+    def evaluate(variables: Any, inputs: Inputs, traced: dict[str, Any]) -> Any:
+        model = blank.clone(**traced) if traced else blank
+        return model.apply(variables, *call_arguments(model, inputs), train=False)
+
+    return jax.jit(evaluate)
+
+
+def _kept(make: Callable[..., Any], *arguments: Any) -> Any:
     try:
-        hash(recipe)
+        hash(arguments)
     except TypeError:  # a user's module may hold a list or an array
-        return Programs(recipe, mesh)
-    return _cached_programs(recipe, mesh)
+        return make(*arguments)
+    return _cached(make, *arguments)
+
+
+@functools.lru_cache(maxsize=24)
+def _cached(make: Callable[..., Any], *arguments: Any) -> Any:
+    return make(*arguments)

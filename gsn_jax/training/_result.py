@@ -9,12 +9,15 @@ import flax.linen as nn
 import jax
 import numpy as np
 import scipy.special
+from jax.sharding import Mesh
 
 from gsn_jax import diagnostics
 from gsn_jax.datasets import Dataset
 from gsn_jax.graph._mesh import to_host
-from gsn_jax.training._inputs import Inputs
+from gsn_jax.models._base import Model
+from gsn_jax.training._inputs import Inputs, Task, make_inputs
 from gsn_jax.training._metrics import METRICS
+from gsn_jax.training._programs import logits
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +51,17 @@ class Result:
     compile_seconds: float
     seconds_per_epoch: float
     memory_bytes: int = 0  # what training's arrays take on one device, by the compiler's count
-    _inputs: Callable[[Dataset], Inputs]
-    _logits: Callable[[dict[str, Any], Inputs], np.ndarray]
+    _task: Task
+    _mesh: Mesh | None = None  # that the graph was split over
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return tuple(self._task.class_names)
+
+    @property
+    def encoding(self) -> dict[str, Any] | None:
+        """For `datasets.load`, so that a new graph gets the training data's features."""
+        return self._task.encoding
 
     @property
     def params(self) -> list[Any]:
@@ -93,9 +105,9 @@ class Result:
     def predict(self, data: Dataset, *, run: int | None = None) -> np.ndarray:
         """Each item's class number or targets, by the given run or the one that validated best.
 
-        Features are normalised as in training, but none is erased.
+        Features are scaled as in training, but none is erased.
         """
-        outputs = self._logits(self._variables(run), self._inputs(data))
+        outputs = self._logits(data, run)
         if METRICS[self.metric].sign > 0:
             return outputs.argmax(axis=1)
         return outputs[:, 0] if outputs.shape[1] == data.labels.ndim == 1 else outputs
@@ -104,7 +116,13 @@ class Result:
         """[items, classes]."""
         if METRICS[self.metric].sign < 0:
             raise ValueError("a regression has no probabilities; use predict")
-        return scipy.special.softmax(self._logits(self._variables(run), self._inputs(data)), axis=1)
+        return scipy.special.softmax(self._logits(data, run), axis=1)
+
+    def embeddings(self, data: Dataset, *, run: int | None = None) -> np.ndarray:
+        """[nodes, width]: a shipped model's last hidden layer, or its logits if it has none."""
+        if not isinstance(self.model, Model):
+            raise ValueError(f"{type(self.model).__name__} does not say what its embeddings are")
+        return self._diagnose(_last_hidden, data, run)
 
     def per_layer(self, data: Dataset, *, run: int | None = None) -> dict[str, np.ndarray]:
         """`diagnostics.per_layer` of the trained model."""
@@ -118,15 +136,23 @@ class Result:
         def measured(variables: Any, inputs: Inputs) -> Any:
             return measure(self.model, variables, inputs.features, inputs.graph)
 
-        return to_host(jax.jit(measured)(self._variables(run), self._inputs(data)))
+        return to_host(jax.jit(measured)(*self._arguments(data, run)))
 
-    def _variables(self, run: int | None) -> dict[str, Any]:
+    def _logits(self, data: Dataset, run: int | None) -> np.ndarray:
+        return to_host(logits(self.model, *self._arguments(data, run)))
+
+    def _arguments(self, data: Dataset, run: int | None) -> tuple[dict[str, Any], Inputs]:
+        """The run's variables, and new data treated as its training data was."""
         if run is None:
             sign = METRICS[self.metric].sign
             run = int(np.argmax([-np.inf if r.diverged else sign * r.val for r in self.runs]))
+        if not -len(self.runs) <= run < len(self.runs):
+            raise ValueError(f"there is no run {run}; choose one from 0 to {len(self.runs) - 1}")
         if self.runs[run].diverged:
             raise ValueError(f"run {run} diverged, so it cannot predict; try a lower learning rate")
-        return self.variables[run]
+        self._task.check(data)
+        x = self._task.features_of(data, self.runs[run].split)
+        return self.variables[run], make_inputs(self.model, data, x, self._mesh)
 
     def __repr__(self) -> str:
         return f"<Result: {self.summary()}>"
@@ -134,3 +160,7 @@ class Result:
     def _over_runs(self, reduce: Callable[[list[float]], Any], score: str) -> float:
         scores = [getattr(run, score) for run in self.runs if not run.diverged]
         return float(reduce(scores)) if scores else math.nan
+
+
+def _last_hidden(model: Any, variables: Any, x: Any, graph: Any) -> jax.Array:
+    return model.apply(variables, x, graph, method="_last_hidden", mutable="intermediates")[0]

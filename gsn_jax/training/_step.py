@@ -12,9 +12,8 @@ import optax
 
 from gsn_jax._types import Scalar
 from gsn_jax.metric import edge_lengths
-from gsn_jax.models._base import Model
 from gsn_jax.models._springs import SpringModel
-from gsn_jax.training._inputs import Inputs, Trial, erase_features
+from gsn_jax.training._inputs import Inputs, Trial, call_arguments, own_inputs
 from gsn_jax.training._metrics import METRICS, masked_mean
 from gsn_jax.training._minibatches import Minibatches
 
@@ -82,7 +81,7 @@ class Recipe:
 
     def start(self, trial: Trial, inputs: Inputs, knobs: Knobs) -> State:
         params_key, dropout_key = jax.random.split(jax.random.key(trial.seed))
-        inputs = erase_features(inputs, trial)
+        inputs = own_inputs(inputs, trial)
         keys = {"params": params_key, "dropout": dropout_key}
         variables = dict(self._model(knobs).init(keys, *self._arguments(inputs), train=False))
         if "params" not in variables:
@@ -97,7 +96,7 @@ class Recipe:
         self, state: State, trial: Trial, inputs: Inputs, knobs: Knobs, count: int
     ) -> tuple[State, jax.Array]:
         """Up to `count` epochs, and a row of HISTORY for each."""
-        inputs, first = erase_features(inputs, trial), state.epoch
+        inputs, first = own_inputs(inputs, trial), state.epoch
 
         def advance(carry: tuple[State, jax.Array]) -> tuple[State, jax.Array]:
             state, history = carry
@@ -137,7 +136,7 @@ class Recipe:
         return State(variables, optimizer, best, first_loss, epoch, diverged, done), row
 
     def finish(self, variables: Any, trial: Trial, inputs: Inputs, knobs: Knobs) -> Final:
-        inputs = erase_features(inputs, trial)
+        inputs = own_inputs(inputs, trial)
 
         def score(logits: jax.Array) -> jax.Array:
             return METRICS[self.metric].score(logits, inputs.labels, trial.test)
@@ -155,7 +154,7 @@ class Recipe:
 
     def footprint(self, state: State, trial: Trial, inputs: Inputs, knobs: Knobs) -> Any:
         """The arrays that a run holds between its forward and backward pass."""
-        inputs, key = erase_features(inputs, trial), _key(state, trial)
+        inputs, key = own_inputs(inputs, trial), _key(state, trial)
         objective = self._objective(knobs, state.variables, inputs, trial.train, key)
         return state, jax.vjp(objective, state.variables["params"], has_aux=True)[1]
 
@@ -216,8 +215,7 @@ class Recipe:
         return self.model.clone(**knobs.model) if knobs.model else self.model
 
     def _arguments(self, inputs: Inputs) -> tuple[Any, Any]:
-        x, graph = inputs.features, inputs.graph
-        return x, graph if isinstance(self.model, Model) else graph._replace(nodes=x)
+        return call_arguments(self.model, inputs)
 
     def _optimizer(self, knobs: Knobs) -> optax.GradientTransformationExtraArgs:
         if self.optimizer:

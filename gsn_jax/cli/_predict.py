@@ -1,0 +1,48 @@
+"""Write a stored model's predictions, embeddings or springs, under the graph's own ids."""
+
+import argparse
+
+from gsn_jax.cli._data import add_data_arguments, data_options, shown_warnings
+from gsn_jax.training import load, predict
+from gsn_jax.training._predict import read_for
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", help="what train --out stored")
+    parser.add_argument(
+        "data", nargs="?", metavar="DATA", help="a file or a name (default: the training data)"
+    )
+    group = parser.add_argument_group("output, each a .csv, .tsv or .parquet file")
+    group.add_argument("--out", metavar="FILE", help="id, prediction, and p_CLASS for each class")
+    group.add_argument("--embeddings", metavar="FILE", help="each node's last hidden layer")
+    group.add_argument(
+        "--springs", metavar="FILE", help="each edge's attention, rest length, length and strain"
+    )
+    parser.add_argument(
+        "--run",
+        type=int,
+        dest="which",
+        metavar="N",
+        help="from 0 (default: the best on validation)",
+    )
+    add_data_arguments(parser)
+
+
+def run(args: argparse.Namespace) -> int:
+    from gsn_jax.training._export import check_target, write_table  # which loads Polars
+
+    given = {"predictions": args.out, "embeddings": args.embeddings, "springs": args.springs}
+    files = {table: name for table, name in given.items() if name is not None}
+    if not files:
+        raise ValueError("there is nowhere to write; add --out FILE.csv")
+    if len(set(map(check_target, files.values()))) < len(files):
+        raise ValueError("two tables would go to the same file; give each its own")
+    result = load(args.folder)
+    with shown_warnings():
+        data = read_for(result, args.data, data_options(args))
+    paths = {t: check_target(name, result._task.origin, data.origin) for t, name in files.items()}
+    frames = {table: predict(result, data, table=table, run=args.which) for table in files}  # type: ignore[arg-type]
+    for table, frame in frames.items():
+        write_table(frame, paths[table])
+        print(f"Wrote {len(frame):,} rows of {table} to {files[table]}.")
+    return 0
