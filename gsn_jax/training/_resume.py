@@ -61,7 +61,7 @@ class Snapshots:
                     f"{self.folder} holds an unfinished training with another model or optimizer; "
                     "use those, or another folder"
                 )
-            courses[int(run)] = Course(tree.unflatten(stored["state"]), stored["history"])
+            courses[int(run)] = Course(jax.tree.unflatten(tree, stored["state"]), stored["history"])
         return courses, self.record["seconds"]
 
     def keep(self, courses: dict[int, Course], seconds: float, *, now: bool = False) -> float:

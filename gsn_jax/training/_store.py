@@ -112,7 +112,7 @@ def _rebuild(stored: dict[str, Any], given: Any, folder: Path) -> nn.Module:
     name, settings, own = stored["name"], dict(stored["settings"]), stored["own"]
     if "module" in own and type(given).__name__ == name:
         return given
-    parts = {part: getattr(given, part, None) for part in own}
+    parts: dict[str, Any] = {part: getattr(given, part, None) for part in own}
     if missing := [part for part in own if parts[part] is None]:
         raise ValueError(
             f"the {name} in {folder} has its own {' and '.join(missing)}, and code is not stored; "
@@ -128,7 +128,8 @@ def _rebuild(stored: dict[str, Any], given: Any, folder: Path) -> nn.Module:
 def _run(stored: dict[str, Any], model: dict[str, Any]) -> Run:
     """JSON has null for NaN."""
     scores = ["val", "test", *["rest_ratio"] * ("max_ratio" in model["settings"])]
-    return Run(**stored | {key: math.nan for key in scores if stored[key] is None})
+    missing: dict[str, Any] = {key: math.nan for key in scores if stored[key] is None}
+    return Run(**stored | missing)
 
 
 def _absolute(folder: Folder) -> Path:
