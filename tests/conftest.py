@@ -5,6 +5,7 @@ import jax
 import pytest
 
 import gsn_jax as gsn
+from gsn_jax.cli import main
 
 jax.config.update("jax_numpy_rank_promotion", "raise")
 jax.config.update("jax_default_matmul_precision", "highest")  # no TF32 on a GPU
@@ -49,6 +50,20 @@ def benchmarks(data_folder, monkeypatch):
         return _BENCHMARKS
 
     return need
+
+
+@pytest.fixture
+def run(capsys):
+    """Runs a command, and gives its status, standard output and standard error."""
+
+    def run(*arguments):
+        try:
+            status = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(params=["plain", "tuned"])

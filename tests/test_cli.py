@@ -8,24 +8,12 @@ import numpy as np
 import pytest
 
 import gsn_jax as gsn
-from gsn_jax.cli import _check, main
+from gsn_jax.cli import _check
 from gsn_jax.training._presets import MODELS, stored_presets
 
 pytestmark = pytest.mark.quick_compile
 
 SMALL = ["--hidden", "8", "--depth", "2", "--epochs", "20"]
-
-
-@pytest.fixture
-def run(capsys):
-    def run(*arguments):
-        try:
-            status = main([str(argument) for argument in arguments])
-        except SystemExit as stop:
-            status = stop.code
-        return status, *capsys.readouterr()
-
-    return run
 
 
 @pytest.fixture
