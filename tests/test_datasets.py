@@ -108,7 +108,8 @@ def test_other_ways_to_save_the_same_graph(npz, tmp_path):
         val_masks=None,
         VAL_MASKS=PATH["val_masks"][0],
     )
-    np.testing.assert_equal(vars(load(str(untidy))), vars(clean) | {"name": "other"})
+    own = {"name": "other", "origin": {"source": str(untidy)}}
+    np.testing.assert_equal(vars(load(str(untidy))), vars(clean) | own)
 
 
 @pytest.mark.parametrize(

@@ -62,8 +62,8 @@ def test_the_graph_is_an_argument_and_not_a_constant():
         return step.lower(*arguments).as_text()
 
     small, large = program(1_000), program(100_000)
-    assert large.count("\n") <= small.count("\n")
-    assert len(large) < 1.05 * len(small)  # the shapes have more digits
+    assert len(large) < 1.15 * len(small)  # the shapes have more digits, and the edges are tiled
+    assert len(large) - len(small) < 100_000  # less than a character for each edge
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])

@@ -83,6 +83,7 @@ def test_a_layer_sends_the_embedding_three_times_and_nothing_as_large_as_the_edg
     ]
 
 
+@pytest.mark.usefixtures("float64")  # thirty normalised layers magnify rounding
 def test_fit_on_a_split_graph_matches_one_device_in_less_memory_each():
     data, model = gsn.datasets.block_model(1001, splits=1), GCN(hidden=16, depth=30, norm="batch")
     single, sharded = (

@@ -66,7 +66,7 @@ def test_a_zip_or_any_one_file_stands_for_the_set(folder, tmp_path):
     archive = shutil.make_archive(tmp_path / "toy", "zip", tmp_path, "set")
     shutil.copytree(tmp_path / "set", tmp_path / "raw")  # as PyTorch Geometric keeps it
     for path in (archive, tmp_path, tmp_path / "set" / "Toy_node_labels.txt"):
-        np.testing.assert_equal(vars(load(path)), clean)
+        np.testing.assert_equal(vars(load(path)), clean | {"origin": {"source": str(path)}})
 
 
 def test_with_only_graph_attributes_it_is_a_regression_on_constant_features(folder):

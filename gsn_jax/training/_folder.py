@@ -16,7 +16,7 @@ from typing import Any
 import jax
 import numpy as np
 
-import gsn_jax
+from gsn_jax import __version__
 
 FORMAT = 1
 
@@ -33,7 +33,7 @@ def write(folder: Path, name: str, record: dict[str, Any], arrays: Any) -> None:
     versions = {each: metadata.version(each) for each in ("jax", "flax", "orbax-checkpoint")}
     record = plain(record) | {
         "format": FORMAT,
-        "versions": {"gsn-jax": gsn_jax.__version__, **versions},
+        "versions": {"gsn-jax": __version__, **versions},
         "arrays": place.name,
         "files": {path.relative_to(place).as_posix(): _file_hash(path) for path in files},
     }

@@ -174,7 +174,9 @@ class Recipe:
             value_fn=lambda p: objective(p)[0],
         )
         updated = {**updated, "params": optax.apply_updates(params, updates)}
-        # Flax starts batch statistics in float32, whatever the data's precision.
+        # Flax starts its norms in float32, whatever the precision of the data and the rates.
+        if self.optimizer is None:
+            optimizer = optax.tree.cast_like(optimizer, learner[1])
         return (optax.tree.cast_like(updated, variables), optimizer), loss
 
     def _objective(
