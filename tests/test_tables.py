@@ -162,6 +162,52 @@ def test_the_nodes_tell_a_header_from_an_edge_between_words(read, first):
     assert (set(pairs(data)), len(data.labels)) == ({("a", "b"), ("c", "d")}, 6)
 
 
+@pytest.mark.filterwarnings("ignore:no node has a label")
+@pytest.mark.parametrize("with_nodes", [False, True])
+@pytest.mark.parametrize(
+    "edges", ["TO,MI MI,RM RM,TO", "Target,Aldi Aldi,Lidl", "the,cat from,to cat,sat sat,the"]
+)
+def test_an_id_that_looks_like_a_header_loses_no_edge(read, edges, with_nodes):
+    expected = {frozenset(edge.split(",")) for edge in edges.split()}
+    rows = (f"{name},{k % 2}\n" for k, name in enumerate(sorted({*"uvwx"}.union(*expected))))
+    data = read(edges.replace(" ", "\n"), "id,kind\n" + "".join(rows) if with_nodes else None)
+    assert set(map(frozenset, pairs(data))) == expected
+
+
+def test_row_numbers_are_the_key_only_if_nothing_else_could_be(read):
+    edges, rows = "0,1\n1,2\n3,4\n4,5\n", list(enumerate([3, 0, 4, 1, 5, 2]))
+    nodes = ",node,kind\n" + "".join(f"{k},{node},{'ab'[node > 2]}\n" for k, node in rows)
+    with pytest.raises(ValueError, match="pass --id node --drop unnamed_1"):
+        read(edges, nodes)
+    assert read(edges, nodes, id="node", drop="unnamed_1").labels.tolist() == [0, 0, 0, 1, 1, 1]
+    indexed = ",kind\n" + "".join(f"{node},{'ab'[node > 2]}\n" for _, node in rows)
+    assert read(edges, indexed).labels.tolist() == [0, 0, 0, 1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("edges", "nodes", "message"),
+    [
+        (EDGES + EDGES, NODES, "line 8 of edges.csv repeats the header"),
+        (EDGES, NODES.replace("5,b,", f"\ufeff{NODES.split()[0]}\n5,b,"), "line 6 .* repeats the"),
+        (EDGES + "# 1,7,2\n", NODES, "line 8 of edges.csv starts with #"),
+        (EDGES, NODES.replace(",the fifth", ""), "line 6 of nodes.csv has fewer than .* 6 cells"),
+    ],
+)
+def test_a_doubtful_row_is_named(read, edges, nodes, message):
+    with pytest.warns(UserWarning, match=message):
+        assert_is_the_graph(read(edges, nodes, weight="km"))
+
+
+@pytest.mark.parametrize(
+    ("letters", "rows"),
+    [("FN", [[1, 0], [0, 1]]), ("FNT", np.eye(3).tolist()), ("FT", [[0], [1]]), ("ny", [[0], [1]])],
+)
+def test_letters_are_truth_values_only_as_a_pair(read, letters, rows):
+    data = read(nodes=with_column("flag", (letters * 4)[:7]))
+    in_file_order = data.graph.nodes[[3, 0, 1, 2, 4, 5, 6], 4:]
+    assert in_file_order.tolist() == (rows * 4)[:7]
+
+
 def test_features_in_a_second_table_follow_the_ids_and_never_hold_the_label(read):
     more = "age,KIND,ID\n" + "".join(f"{10 * k},{'ab'[k > 3]},{k}\n" for k in range(7, 0, -1))
     expected = [[*row, 10 * k] for k, row in enumerate(FEATURES, 1)]
@@ -241,10 +287,15 @@ def test_a_doubtful_table_draws_a_warning(read, nodes, message, width):
         ({"edges": EDGES + "1,4,-1", "weight": "km"}, "line 8 of edges.csv has '-1'.*a weight is"),
         ({"edges": "0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0"}, "like an adjacency matrix"),
         ({"edges": "ann,bob\ncy,di\n", "nodes": None}, "may be a header or an edge"),
+        ({"edges": "Pals, 2024\nu1,u2\nann,bo\n", "nodes": None}, "delete any title"),
+        ({"edges": "the,cat\nfrom,to\nsat,the\n", "nodes": None}, "a title or an edge"),
         ({"edges": " \n"}, "edges.csv is empty"),
         ({"edges": "source,target\n"}, "edges.csv has a header but no rows"),
         ({"nodes": None, "label": "kind"}, "pass that table as --nodes"),
-        ({"nodes": NODES.replace("so,", "so\n") + "2,b"}, "line 10 of nodes.csv.*as line 5 does"),
+        (
+            {"nodes": NODES.replace("so,", "so\n") + "2,b,,,,"},
+            "line 10 of nodes.csv.*as line 5 does",
+        ),
         ({"nodes": NODES.replace(",b,", ",a,")}, "'kind' of nodes.csv holds only the class 'a'"),
         ({"nodes": NODES.replace("1000", "1 kg")}, "line 5 of nodes.csv has '1 kg'.*--drop"),
         ({"nodes": NODES.replace("1000", "inf")}, "line 5 of nodes.csv has 'inf'"),

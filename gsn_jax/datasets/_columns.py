@@ -37,11 +37,20 @@ def infer(column: Column) -> Block | str:
             f"{column.first(column.cells.is_in(cells.filter(numbers.is_null()).implode()))} among "
             "numbers, so the column is read as categories; if it holds numbers, correct that cell"
         )
-    elif not as_truth(cells).has_nulls() and set(cells.str.to_lowercase()) not in ({"f"}, {"n"}):
+    elif _are_truth_values(cells):
         return {"kind": "boolean", "column": column.name}
     elif 2 * as_seconds(cells).count() > len(cells):
         return {"kind": "time", "column": column.name}
     return _infer_words(column)
+
+
+def _are_truth_values(cells: pl.Series) -> bool:
+    """A letter counts only beside its opposite: F and N may be two kinds of thing."""
+    if as_truth(cells).has_nulls():
+        return False
+    words = set(cells.str.to_lowercase().unique())
+    initials = {word[0] for word in words}
+    return min(map(len, words)) > 1 or initials in ({"t", "f"}, {"y", "n"}, {"t"}, {"y"})
 
 
 def _infer_words(column: Column) -> Block | str:
@@ -59,7 +68,7 @@ def _infer_words(column: Column) -> Block | str:
     elif len(values) == len(words) > 2 and not values.str.contains(r"\s").any():
         warn(
             f"{column} looks like another id, and is left out; to confirm, pass "
-            f"--drop {column.name}"
+            f"--drop {column.name}, or to make it the key, --id {column.name}"
         )
         return "another id"
     rare = len(values) == len(words) > 2 or len(values) > max(len(words) / 2, 20)
@@ -100,7 +109,7 @@ def _warn_of_an_id(column: Column, numbers: pl.Series) -> None:
     ):
         warn(
             f"{column} looks like another id, but is used as a feature; "
-            f"if it is one, pass --drop {column.name}"
+            f"if it is one, pass --drop {column.name}, or to make it the key, --id {column.name}"
         )
 
 

@@ -1,45 +1,17 @@
 """An edge table: which columns are its ends, and which nodes they name."""
 
-from pathlib import Path
-
 import numpy as np
 import polars as pl
 
 from gsn_jax.datasets._cells import as_text
 from gsn_jax.datasets._columns import read_numbers
 from gsn_jax.datasets._ids import positions, read_ids
-from gsn_jax.datasets._layout import is_number
-from gsn_jax.datasets._messages import counted, some, warn
-from gsn_jax.datasets._names import ENDS, UNNAMED, fold, match
+from gsn_jax.datasets._messages import counted, warn
+from gsn_jax.datasets._names import ENDS, is_unnamed, match, without_row_numbers
 from gsn_jax.datasets._options import Options
 from gsn_jax.datasets._table import Column, Table, require
-from gsn_jax.datasets._table_files import read_table
 
 Ends = tuple[Column, Column]
-
-
-def read_edge_table(path: Path, options: Options, nodes: Table | None) -> Table:
-    typed = options.source_column, options.target_column, options.weight
-    names = [*typed, *map(options.stored, ("source", "target", "weight")), *sum(ENDS, ())]
-    table = read_table(path, [name for name in names if name])
-    if table.header in ("names", "none"):
-        return table
-    first = _without_row_numbers(list(table.cells))[:2]
-    if any(map(is_number, first)) and first != ["0", "1"]:  # those are pandas' default names
-        return read_table(path, (), header=False)
-    # Where ids are words, only the nodes can tell a header from a first edge.
-    known = nodes.cells.values() if nodes else [table.cells[name] for name in first]
-    found = [any((as_text(cells) == name).any() for cells in known) for name in first]
-    if all(found) or (any(found) and table.header == "guess"):
-        return read_table(path, (), header=False)
-    if table.header == "guess" and nodes is None:
-        raise ValueError(
-            f"{path} starts with {some(first)}, which may be a header or an edge; name the ends "
-            "with --source-column and --target-column, or put the header source, target above it"
-        )
-    if not len(table):
-        raise ValueError(f"{path} has a header but no rows; save it again with its data")
-    return table
 
 
 def find_ends(table: Table, options: Options) -> Ends:
@@ -61,7 +33,7 @@ def find_ends(table: Table, options: Options) -> Ends:
     stored = options.stored("source") or "", options.stored("target") or ""
     pairs = [[match(name, names) for name in pair] for pair in (stored, *ENDS) if all(pair)]
     weight = match(options.weight or options.stored("weight") or "weight", names)
-    plain = _without_row_numbers([name for name in names if name != weight or len(names) == 2])
+    plain = without_row_numbers([name for name in names if name != weight or len(names) == 2])
     pair = next((pair for pair in pairs if all(pair)), None)
     if pair is None and not all(ends) and len(plain) > 2 and all(stored) and stored[0] != "1":
         for name in stored:
@@ -69,11 +41,6 @@ def find_ends(table: Table, options: Options) -> Ends:
     spare = (name for name in [*(pair or ()), *plain] if name and name not in ends)
     source, target = [name or next(spare) for name in ends]
     return table.columns[source], table.columns[target]
-
-
-def _without_row_numbers(names: list[str]) -> list[str]:
-    """pandas and R write them first, under no name."""
-    return names[1:] if len(names) > 2 and fold(names[0]).startswith(fold(UNNAMED)) else names
 
 
 def locate(ends: Ends, ids: pl.Series, key: Column | None) -> list[np.ndarray]:
@@ -92,12 +59,30 @@ def locate(ends: Ends, ids: pl.Series, key: Column | None) -> list[np.ndarray]:
     return found
 
 
-def _remedy(ends: Ends, key: Column, unknown: str) -> str:
+def check_unnamed_key(ends: Ends, key: Column) -> None:
+    """A first column with no name may hold the ids, or only number the rows."""
+    if not is_unnamed(key.name):
+        return
+    for name, share in _shares(ends, key.table).items():
+        cells = as_text(key.table.cells[name])
+        if share == 1 and cells.n_unique() == len(cells) and not cells.equals(as_text(key.cells)):
+            raise ValueError(
+                f"the ends match both the unnamed first column of {key.table.name} and its column "
+                f"{name!r}; pass --id {name} --drop {key.name}, or else --id {key.name}"
+            )
+
+
+def _shares(ends: Ends, nodes: Table) -> dict[str, float]:
+    """How much of the ends' ids each column holds."""
     used = pl.concat([read_ids(end).unique().alias("id") for end in ends]).unique()
-    shares = {
+    return {
         name: np.mean(used.is_in(as_text(cells).implode()).to_numpy())
-        for name, cells in key.table.cells.items()
+        for name, cells in nodes.cells.items()
     }
+
+
+def _remedy(ends: Ends, key: Column, unknown: str) -> str:
+    shares = _shares(ends, key.table)
     best = max(shares, key=shares.__getitem__)
     if shares[best] > max(shares[key.name], 0.9):
         return f"the ends match the column {best!r}, so pass --id {best}"

@@ -73,7 +73,8 @@ def find_layout(
     def fits(cells: list[str]) -> bool:
         if separator == " ":
             return len(cells) == width
-        return len(cells) > max(used) and sum(map(bool, cells)) >= min(len(used), 2)
+        unnamed_key = cells[0] == "" and len(cells) == 2  # as pandas saves one column
+        return len(cells) > max(used) and sum(map(bool, cells)) + unnamed_key >= min(len(used), 2)
 
     def below(at: int, evidence: Literal["names", "numbers", "guess"]) -> Layout:
         line, cells = rows[at]

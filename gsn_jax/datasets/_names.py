@@ -21,6 +21,16 @@ def fold(name: str) -> str:
     return re.sub(r"^#|[\s_-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def is_unnamed(name: str) -> bool:
+    """pandas also saves such a gap as "Unnamed: 0"."""
+    return fold(name).startswith(fold(UNNAMED))
+
+
+def without_row_numbers(names: list[str]) -> list[str]:
+    """pandas and R write them first, under no name."""
+    return names[1:] if len(names) > 2 and is_unnamed(names[0]) else names
+
+
 def match(name: str, choices: Iterable[str]) -> str | None:
     """The choice that is spelt so, or else the only one that folds to the same."""
     choices = list(choices)

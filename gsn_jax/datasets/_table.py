@@ -24,6 +24,7 @@ class Table:
     # How the first row was known to be a header. With "none", the columns are "1", "2", …
     header: Literal["names", "numbers", "guess", "none"] = "names"
     notes: tuple[str, ...] = ()
+    titles: tuple[list[str], ...] = ()  # the rows that were skipped above the header
 
     def __len__(self) -> int:
         return len(self.places)

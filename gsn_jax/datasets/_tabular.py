@@ -8,7 +8,14 @@ from gsn_jax.datasets._active import Active, read_active
 from gsn_jax.datasets._assemble import assemble, merged_graph
 from gsn_jax.datasets._classes import read_classes
 from gsn_jax.datasets._dataset import Dataset
-from gsn_jax.datasets._edges import find_ends, find_weight, locate, read_edge_table, read_weights
+from gsn_jax.datasets._edge_file import read_edge_table
+from gsn_jax.datasets._edges import (
+    check_unnamed_key,
+    find_ends,
+    find_weight,
+    locate,
+    read_weights,
+)
 from gsn_jax.datasets._features import make_features, plan_features
 from gsn_jax.datasets._ids import (
     as_array,
@@ -67,6 +74,8 @@ def from_tables(name: str, edges: Table, key: Column | None, options: Options) -
     with naming(edges.name):
         check_size(len(ids))
     senders, receivers = locate(ends, ids, key)
+    if key is not None and options.id is None and options.encoding is None:
+        check_unnamed_key(ends, key)
     warn_of_strays(ids, key.table.name if key else edges.name)
     weights = weight and read_weights(weight)
 

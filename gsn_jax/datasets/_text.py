@@ -15,6 +15,7 @@ from gsn_jax.datasets._layout import SEPARATORS, Layout, find_layout, find_separ
 from gsn_jax.datasets._limits import MAX_TEXT
 from gsn_jax.datasets._messages import counted
 from gsn_jax.datasets._names import UNNAMED
+from gsn_jax.datasets._rows import commented_rows, data_rows, warn_of_short_rows
 from gsn_jax.datasets._table import Table, named
 
 _HEAD = 500  # lines that the layout is judged from
@@ -45,6 +46,7 @@ def read_delimited(path: Path, expected: Collection[str], header: bool) -> Table
     text = read_text(path)
     raw = _head(text)
     separator = find_separator(raw)
+    commented = commented_rows(text, separator)
     text = _tidy(text, separator)
     rows = split(_head(text), separator)
     if not rows:
@@ -59,29 +61,32 @@ def read_delimited(path: Path, expected: Collection[str], header: bool) -> Table
     # Polars takes the width from a header. One spare column shows the rows that are too long.
     numbered = separator.join(map(str, range(len(layout.names) + 1)))
     text = text[_after(text, layout.skipped) :]
-    text = f"{numbered}\n{text}"
+    text = f"{numbered}\n{text}\n"
+    # Polars pads a short row with nulls. A space tells an empty last cell from those.
+    text = text.replace(f"{separator}\n", f"{separator} \n") if separator != " " else text
     content = text.encode()
     del text
-    frame, lines = _parse(path, content, separator, layout)
+    frame, lines, widths = _parse(path, content, separator, layout)
     del content
-    keep = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
-    if not keep.all():
-        frame, lines = frame.filter(keep), lines.filter(keep)
+    if not (keep := data_rows(path, frame, lines, layout, commented)).all():
+        frame, lines, widths = frame.filter(keep), lines.filter(keep), widths.filter(keep)
 
     *columns, extra = frame.get_columns()
     wrong = extra.is_not_null() | (columns[-1].is_null() & (separator == " "))
     if wrong.any():
         raise ValueError(_ragged(path, lines.filter(wrong)[0], separator, len(columns)))
-    kept = [
-        (name or f"{UNNAMED * (layout.header != 'none')}{k}", cells)
-        for k, (name, cells) in enumerate(zip(layout.names, columns, strict=True), 1)
-        if name or cells.count()
-    ]
+    kept = {
+        k: name or f"{UNNAMED * (layout.header != 'none')}{k}"
+        for k, name in enumerate(layout.names, 1)
+        if name or columns[k - 1].count()
+    }
+    warn_of_short_rows(path, lines.filter(widths < max(kept)), max(kept))
     note = f"{path.name}: {counted(len(frame), 'row')}, separated by {SEPARATORS[separator]}"
     note += ", with no header" * (layout.header == "none")
     note += f"; {counted(layout.titles, 'title line')} skipped" * (layout.titles > 0)
-    cells = named(str(path), [name for name, _ in kept], [cells for _, cells in kept])
-    return Table(str(path), cells, lines, "line", separator, layout.header, (note,))
+    cells = named(str(path), list(kept.values()), [columns[k - 1] for k in kept])
+    titles = tuple(cells for _, cells in rows[: layout.titles])
+    return Table(str(path), cells, lines, "line", separator, layout.header, (note,), titles)
 
 
 def _head(text: str) -> list[str]:
@@ -133,8 +138,8 @@ def _pieces(text: str) -> Iterator[str]:
 
 def _parse(
     path: Path, content: bytes, separator: str, layout: Layout
-) -> tuple[pl.DataFrame, pl.Series]:
-    """The cells as text, and each row's line."""
+) -> tuple[pl.DataFrame, pl.Series, pl.Series]:
+    """The cells as text, and each row's line and number of cells."""
     # Where no cell starts with a quote, one inside a cell means inches.
     quoted = b'\n"' in content or f'{separator}"'.encode() in content
     try:
@@ -151,7 +156,11 @@ def _parse(
     if quoted:
         height += pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
     lines = frame.select(height.cum_sum() - height + layout.skipped + 1).to_series()
-    return pl.DataFrame([trimmed(frame.drop_in_place(name)) for name in frame.columns]), lines
+    widths = pl.zeros(len(frame), pl.UInt32, eager=True)
+    for k, cells in enumerate(frame, 1):
+        widths = widths.set(cells.is_not_null(), k)
+    columns = [trimmed(frame.drop_in_place(name)) for name in frame.columns]
+    return pl.DataFrame(columns), lines, widths
 
 
 def _find_fault(path: Path, body: str, separator: str, layout: Layout) -> str:
