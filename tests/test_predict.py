@@ -140,3 +140,12 @@ def test_a_mistake_writes_nothing(run, arguments, message):
     status, _, err = run("predict", *arguments.split())
     assert (status, message in err) == (1, True)
     assert {path: path.read_bytes() for path in Path().glob("*.*")} == before
+
+
+def test_a_model_trained_with_weights_refuses_a_graph_read_without_them():
+    EDGES.with_columns(km=2).write_csv("e.csv")
+    options = {"nodes": STORED / "nodes.csv", "label": "team"}
+    weighted = gsn.datasets.load("e.csv", weight="km", **options)
+    result = gsn.fit(gsn.models.MLP(hidden=8), weighted, epochs=1)
+    with pytest.raises(ValueError, match="trained with the edge weights 'km'"):
+        predict(result, gsn.datasets.load("e.csv", **options))

@@ -80,8 +80,16 @@ def test_a_result_comes_back_whole(trained, folder):
 
 
 def test_a_diverged_run_stays_diverged(tmp_path):
-    gsn.fit(MODEL, DATA, out=tmp_path, lr=1e30, **OPTIONS)
+    save(gsn.fit(MODEL, DATA, lr=1e30, **OPTIONS), tmp_path)
     assert [(run.diverged, np.isnan(run.test)) for run in load(tmp_path).runs] == [(True, True)] * 3
+
+
+def test_a_training_that_diverges_stores_nothing_and_replaces_nothing(trained, folder, tmp_path):
+    for out in (folder, tmp_path / "new"):
+        with pytest.warns(UserWarning, match="every run diverged"):
+            gsn.fit(MODEL, DATA, out=out, overwrite=True, lr=1e30, **OPTIONS)
+    assert_same(load(folder), trained[0])
+    assert_same(gsn.fit(MODEL, DATA, out=tmp_path / "new", **OPTIONS), trained[0])
 
 
 def test_a_finished_model_is_replaced_only_on_request_and_only_by_a_whole_one(trained, folder):

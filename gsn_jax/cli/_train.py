@@ -96,7 +96,8 @@ def _train(args: argparse.Namespace) -> int:
 
 
 def _notes(args: argparse.Namespace) -> Any:
-    return sys.stderr if args.json else sys.stdout
+    """In a cluster, the standard output of all but the first process is muted."""
+    return sys.stderr if args.json and not jax.process_index() else sys.stdout
 
 
 def _named_preset(args: argparse.Namespace) -> str | None:

@@ -1,6 +1,7 @@
 """`fit`: its options, and their checks."""
 
 import contextlib
+import warnings
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
@@ -23,7 +24,7 @@ from gsn_jax.training._result import Result
 from gsn_jax.training._resume import Snapshots
 from gsn_jax.training._runs import run_all
 from gsn_jax.training._step import Knobs, Loss, Recipe
-from gsn_jax.training._store import Folder, claimed, describe_model, write_result
+from gsn_jax.training._store import Folder, claimed, describe_model, discard_progress, write_result
 
 _LR, _WEIGHT_DECAY, _BATCH_SIZE = 0.01, 1e-3, 32
 _MAX_INT = 2**31 - 1
@@ -109,7 +110,10 @@ def fit(
         job = config | {"model": kind["name"], "potential": kind["settings"].get("potential")}
         snapshots = Snapshots(folder, job, data, overwrite)
         result = run_all(model, recipe, knobs, data, config, snapshots, callback)
-        if folder:
+        if folder and all(run.diverged for run in result.runs):
+            discard_progress(folder)
+            warnings.warn(f"every run diverged, so nothing new is stored in {folder}", stacklevel=2)
+        elif folder:
             write_result(result, folder)
     return result
 

@@ -84,6 +84,12 @@ class Task:
                 "this data's features were made by other rules than the training data's; "
                 "load or convert it with encoding=result.encoding"
             )
+        weight = self.encoding and self.encoding["columns"].get("weight")
+        if weight and data.encoding and "weight" not in data.encoding["columns"]:
+            raise ValueError(
+                f"the model was trained with the edge weights {weight!r}, but this data was read "
+                "with none; load or convert it with encoding=result.encoding"
+            )
         if (found := data.graph.nodes.shape[1]) != self.features:
             raise ValueError(
                 f"the model was trained on {self.features} features, but this data has {found}"

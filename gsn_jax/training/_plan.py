@@ -61,10 +61,11 @@ def make_plan(
             recipe = dataclasses.replace(programs.recipe, model=model.clone(remat=True))
             programs = programs_for(recipe, programs.mesh)
         else:
+            can_narrow = isinstance(model, Model) and not model.bfloat16 and not _on_cpu()
             raise ValueError(
                 f"one run needs about {plan.bytes / GIB:.3g} GiB, but the memory budget is "
-                f"{budget / GIB:.3g} GiB; lower hidden or depth, set bfloat16, split the graph "
-                "over more devices with shard, or raise memory_budget"
+                f"{budget / GIB:.3g} GiB; lower hidden or depth, {'set bfloat16, ' * can_narrow}"
+                "split the graph over more devices with shard, or raise memory_budget"
             )
     if not threads:
         return plan

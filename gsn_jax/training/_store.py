@@ -91,7 +91,12 @@ def write_result(result: Result, folder: Path) -> None:
         **{name: getattr(result, name) for name in _PLAIN_FIELDS},
     }
     _folder.write(folder, MODEL, record, {"variables": result.variables, "history": result.history})
-    _folder.remove(folder, PROGRESS)
+    discard_progress(folder)
+
+
+def discard_progress(folder: Path) -> None:
+    if not jax.process_index():
+        _folder.remove(folder, PROGRESS)
 
 
 def describe_model(model: nn.Module) -> dict[str, Any]:
