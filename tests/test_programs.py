@@ -64,7 +64,6 @@ def test_the_graph_is_an_argument_and_not_a_constant():
     small, large = program(1_000), program(100_000)
     # Longer shapes and tiles add some text, but a constant would add 8 characters for each edge.
     assert len(large) - len(small) < 100_000
-    assert len(large) - len(small) < 100_000  # less than a character for each edge
 
 
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
