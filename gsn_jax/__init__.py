@@ -16,7 +16,7 @@ from gsn_jax.propagation import gsn_step, propagate
 from gsn_jax.repulsion import max_repulsion, non_edge_distance, pair_norm_energy
 
 if TYPE_CHECKING:
-    from gsn_jax import datasets, models, training
+    from gsn_jax import datasets, models, tables, training
     from gsn_jax.training import fit
 
 __version__ = "0.1.0"
@@ -47,6 +47,7 @@ __all__ = [
     "rest_lengths_from_scores",
     "solve_equilibrium",
     "spring_energy",
+    "tables",
     "tpsd",
     "training",
 ]
@@ -56,7 +57,7 @@ def __getattr__(name: str) -> Any:
     """Load the outer layers on first use: the functions need no Flax, optax or matplotlib."""
     if name == "fit":
         return importlib.import_module("gsn_jax.training").fit
-    if name in ("datasets", "models", "plots", "training"):
+    if name in ("datasets", "models", "plots", "tables", "training"):
         return importlib.import_module(f"gsn_jax.{name}")
     raise AttributeError(f"module 'gsn_jax' has no attribute {name!r}")
 

@@ -9,7 +9,8 @@ import pytest
 
 import gsn_jax as gsn
 from gsn_jax.cli import _check
-from gsn_jax.training._presets import MODELS, stored_presets
+from gsn_jax.models._catalog import MODELS
+from gsn_jax.training._presets import stored_presets
 
 pytestmark = pytest.mark.quick_compile
 

@@ -20,7 +20,7 @@ LAYERS = [
     {"propagation", "equilibrium", "diagnostics", "gradcheck"},
     {"datasets", "models"},
     {"training"},
-    {"plots", "_tables"},
+    {"plots", "tables"},
     {"cli"},
     {"__main__"},
 ]

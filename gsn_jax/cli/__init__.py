@@ -64,13 +64,14 @@ def _keep_compilations() -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    from gsn_jax.cli import _check, _inspect, _predict, _train  # slow, so Ctrl-C may well land here
+    # These are slow to import, so Ctrl-C may well land here.
+    from gsn_jax.cli import _check, _compare, _inspect, _predict, _train, _tune
 
     parser = _Parser(prog="gsn-jax", description="Graph networks that minimise a spring energy.")
     parser.add_argument("--version", action="version", version=f"gsn-jax {__version__}")
     commands = parser.add_subparsers(title="commands", required=True)
-    modules = {"train": _train, "predict": _predict, "inspect": _inspect, "check": _check}
-    for name, module in modules.items():
+    for module in (_train, _tune, _compare, _predict, _inspect, _check):
+        name = module.__name__.rpartition("_")[2]
         # An abbreviation would stop working once a later flag shares its start.
         command = commands.add_parser(
             name, help=module.__doc__, description=module.__doc__, allow_abbrev=False

@@ -51,3 +51,10 @@ def shown_warnings() -> Iterator[None]:
 def load_data(args: argparse.Namespace) -> datasets.Dataset:
     with shown_warnings():
         return datasets.load(args.data, **data_options(args))
+
+
+def sizes(data: datasets.Dataset) -> str:
+    text = "{graphs:,} graphs, " * (data.level == "graph")
+    text += "{nodes:,} nodes, {edges:,} edges, {features:,} features"
+    text += ", regression" if data.is_regression else ", {classes} classes"
+    return f"{data.name}: {text.format(**datasets.describe(data))}."

@@ -1,14 +1,15 @@
 """Flags, derived from the declared settings of the models and of `fit`."""
 
 import argparse
+from collections.abc import Collection
 from typing import Any
 
 from gsn_jax._settings import Declared, declared
+from gsn_jax.models._catalog import MODELS
 from gsn_jax.training import fit
-from gsn_jax.training._presets import MODELS
 
 
-def add_settings(parser: argparse.ArgumentParser) -> None:
+def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
     group = parser.add_argument_group("model")
     for name, by_model in _model_settings().items():
         by_default: dict[str, list[str]] = {}
@@ -22,9 +23,22 @@ def add_settings(parser: argparse.ArgumentParser) -> None:
             if len(by_model) < len(MODELS):
                 notes.append(f"{', '.join(by_model)} only")
         _add(group, name, next(iter(by_model.values())), notes)
-    group = parser.add_argument_group("training")
-    for name, entry in declared(fit).items():
+    options = {name: entry for name, entry in declared(fit).items() if name not in without}
+    add_options(parser.add_argument_group("training"), options)
+
+
+def add_options(group: Any, entries: dict[str, Declared]) -> None:
+    for name, entry in entries.items():
         _add(group, name, entry, _default_note(entry))
+
+
+def as_flags(settings: dict[str, Any]) -> str:
+    def typed(name: str, value: Any) -> str:
+        if isinstance(value, bool):
+            return _flag(name if value else f"no_{name}")
+        return f"{_flag(name)} {value}"
+
+    return " ".join(typed(name, value) for name, value in settings.items())
 
 
 def given_settings(args: argparse.Namespace, model: str) -> dict[str, Any]:

@@ -9,19 +9,18 @@ from typing import Any
 import jax
 
 from gsn_jax import datasets
-from gsn_jax._checks import check_choice
-from gsn_jax._settings import check_settings, declared
-from gsn_jax._tables import print_table
+from gsn_jax._settings import check_settings
 from gsn_jax.cli._cluster import add_cluster_arguments, joined_cluster
-from gsn_jax.cli._data import add_data_arguments, data_options, load_data
+from gsn_jax.cli._data import add_data_arguments, data_options, load_data, sizes
 from gsn_jax.cli._flags import add_settings, given_settings
 from gsn_jax.cli._output import print_json
+from gsn_jax.cli._presets import add_preset_arguments, named_preset, settled
 from gsn_jax.cli._progress import fit_with_bar
-from gsn_jax.datasets._load import as_name
+from gsn_jax.tables._terminal import print_table
 from gsn_jax.training import Result, fit
-from gsn_jax.training._choose import best_settings
+from gsn_jax.training._fit import with_defaults
 from gsn_jax.training._metrics import METRICS
-from gsn_jax.training._presets import MODELS, configure, stored_presets
+from gsn_jax.training._presets import configure
 from gsn_jax.training._store import check_free
 
 
@@ -32,16 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="DATA",
         help=f"a file, or one of {', '.join(datasets.names())} (default: a generated graph)",
     )
-    parser.add_argument(
-        "--model", type=str.lower, choices=MODELS, default="gsn", help="(default gsn)"
-    )
-    parser.add_argument(
-        "--preset",
-        type=str.lower,
-        metavar="NAME|auto|none",
-        help="settings that flags override (default: the benchmark's own, or else, for gsn on "
-        "labelled nodes, auto, which chooses on validation)",
-    )
+    add_preset_arguments(parser)
     parser.add_argument(
         "--out", metavar="DIR", help="store the model here; the same command resumes if cut short"
     )
@@ -60,30 +50,23 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _train(args: argparse.Namespace) -> int:
-    given = given_settings(args, args.model)
-    preset = _named_preset(args)
-    stored = stored_presets(args.model).get(preset or "none", {})
-    check_settings(fit, _configured(args, stored | given)[1])  # before any download
+    preset = named_preset(args.model, args.preset, args.data)
+    given = given_settings(args, preset.model)
+    options = configure(preset.model, preset.settings | given)[1]
+    check_settings(fit, with_defaults(options))  # before any download
     if args.out is not None:
         check_free(args.out, args.overwrite)
     elif args.overwrite:
         raise ValueError("--overwrite replaces the folder of --out; add that, or drop it")
 
     data = _load(args)
-    if preset is None:
-        own_nodes = args.data is not None and data.level == "node"
-        preset = "auto" if own_nodes and args.model == "gsn" else None
-    if preset == "auto":
-        print("Choosing settings on validation; --preset none skips this.", file=_notes(args))
-        _notes(args).flush()
-        stored = best_settings(data, given, fit_with_bar)
-    print(_preset_note(args.model, preset, stored, given), file=_notes(args), flush=True)
-
-    model, options = _configured(args, stored | given)
+    preset = settled(preset, data, given, _notes(args), choose=args.data is not None)
+    model, options = configure(preset.model, preset.settings | given)
+    options = with_defaults(options)
     result = fit_with_bar(model, data, out=args.out, overwrite=args.overwrite, **options)
-    preset = None if preset == "none" else preset
     if args.json:
-        print_json(_record(result, {"data": args.data, "model": args.model, "preset": preset}))
+        name = None if preset.name == "none" else preset.name or None
+        print_json(_record(result, {"data": args.data, "model": preset.model, "preset": name}))
     else:
         _print_runs(result)
     failed = [each.diverged for each in result.runs]
@@ -100,42 +83,6 @@ def _notes(args: argparse.Namespace) -> Any:
     return sys.stderr if args.json and not jax.process_index() else sys.stdout
 
 
-def _named_preset(args: argparse.Namespace) -> str | None:
-    """The one that was typed, or else the benchmark's own."""
-    presets = stored_presets(args.model)
-    if args.preset is None:
-        return name if args.data and (name := as_name(args.data)) in presets else None
-    name = as_name(args.preset) or args.preset
-    check_choice(
-        f"{args.model} preset", name, ["none", *["auto"] * (args.model == "gsn"), *presets]
-    )
-    return name
-
-
-def _preset_note(
-    model: str, preset: str | None, settings: dict[str, Any], given: dict[str, Any]
-) -> str:
-    if preset is None:
-        return f"No {model} preset for this data: the defaults apply, and any flags."
-    if preset == "none":
-        return "No preset: the defaults apply, and any flags."
-    if preset == "auto":
-        return f"Chose {_listed({k: v for k, v in settings.items() if k not in given})}."
-    return f"Using the {preset} preset, which flags override: {_listed(settings)}."
-
-
-def _listed(settings: dict[str, Any]) -> str:
-    return ", ".join(
-        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
-        for key, value in settings.items()
-    )
-
-
-def _configured(args: argparse.Namespace, settings: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
-    model, options = configure(args.model, settings)
-    return model, {name: entry.default for name, entry in declared(fit).items()} | options
-
-
 def _load(args: argparse.Namespace) -> datasets.Dataset:
     if args.data is not None:
         data = load_data(args)
@@ -144,10 +91,7 @@ def _load(args: argparse.Namespace) -> datasets.Dataset:
     else:
         data = datasets.block_model()
         print(f"No data given, so this is a generated graph: {data.name}.", file=_notes(args))
-    sizes = "{graphs:,} graphs, " * (data.level == "graph")
-    sizes += "{nodes:,} nodes, {edges:,} edges, {features:,} features"
-    sizes += ", regression" if data.is_regression else ", {classes} classes"
-    print(f"{data.name}: {sizes.format(**datasets.describe(data))}.", file=_notes(args))
+    print(sizes(data), file=_notes(args))
     return data
 
 

@@ -71,12 +71,12 @@ def load(
 
 def _read_named(name: str, encoding: Encoding | None) -> Dataset:
     found = [*sorted(data_folder().glob("*.npz")), *sorted(data_folder().glob("*/*.npz"))]
-    if copies := [path for path in found if _plain(path.stem) == name]:
+    if copies := [path for path in found if plain_name(path.stem) == name]:
         if len({path.read_bytes() for path in copies}) > 1:
             raise ValueError(f"{name} could be {' or '.join(map(str, copies))}; give its path")
         return read_npz(copies[0], encoding)
     check_choice(
-        "data set", name, list(dict.fromkeys([*names(), *(_plain(p.stem) for p in found)]))
+        "data set", name, list(dict.fromkeys([*names(), *(plain_name(p.stem) for p in found)]))
     )
     if (stem := name.upper()) in TUDATASETS:
         read = partial(_read_counted, TUDATASETS[stem])
@@ -91,12 +91,12 @@ def as_name(source: str | os.PathLike[str]) -> str | None:
     """The name in its plain spelling, or None for a path. `./cora` is a path, and `cora` never."""
     if not isinstance(source, str):
         return None
-    name = _plain(source)
+    name = plain_name(source)
     is_path = any(mark in name for mark in ("/", os.sep, ".")) or (name and Path(source).exists())
     return name if name in names() or not is_path else None
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return name.strip().lower().replace("-", "_")
 
 

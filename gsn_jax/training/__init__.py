@@ -6,13 +6,19 @@ from gsn_jax.training._loop import Progress
 from gsn_jax.training._predict import predict
 from gsn_jax.training._presets import preset
 from gsn_jax.training._result import Result, Run
+from gsn_jax.training._space import Range, search_space
 from gsn_jax.training._step import adam_l2
 from gsn_jax.training._store import load, save
+from gsn_jax.training._study import Study, StudyTrial
+from gsn_jax.training._tune import tune
 
 __all__ = [
     "Progress",
+    "Range",
     "Result",
     "Run",
+    "Study",
+    "StudyTrial",
     "adam_l2",
     "choose",
     "fit",
@@ -20,4 +26,6 @@ __all__ = [
     "predict",
     "preset",
     "save",
+    "search_space",
+    "tune",
 ]

@@ -12,14 +12,18 @@ _NUMBER = r"^[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?$"
 
 
 def check_target(out: str | os.PathLike[str], *origins: dict[str, Any] | None) -> Path:
-    """`origins` name the files of data, which must not be written over."""
     path = Path(out).expanduser().resolve()
     if path.suffix.lower() not in _SEPARATORS or path.is_dir():
         raise ValueError(f"{out} must be a file that ends in .csv, .tsv or .parquet")
-    inputs = (each.get(key) for each in origins if each for key in ("source", "nodes", "features"))
-    if path in {Path(name).resolve() for name in inputs if name}:
-        raise ValueError(f"{out} is one of the graph's own files; write to another")
+    check_not_input(out, *origins)
     return path
+
+
+def check_not_input(out: str | os.PathLike[str], *origins: dict[str, Any] | None) -> None:
+    """`origins` name the files of data, which must not be written over."""
+    inputs = (each.get(key) for each in origins if each for key in ("source", "nodes", "features"))
+    if Path(out).expanduser().resolve() in {Path(name).resolve() for name in inputs if name}:
+        raise ValueError(f"{out} is one of the graph's own files; write to another")
 
 
 def write_table(frame: pl.DataFrame, path: Path) -> None:
@@ -28,7 +32,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
     try:
         with draft.open("wb") as file:
             if separator := _SEPARATORS[path.suffix.lower()]:
-                _as_text(frame).write_csv(file, separator=separator)
+                as_text(frame).write_csv(file, separator=separator)
             else:
                 frame.write_parquet(file)
         draft.replace(path)
@@ -36,7 +40,7 @@ def write_table(frame: pl.DataFrame, path: Path) -> None:
         draft.unlink(missing_ok=True)
 
 
-def _as_text(frame: pl.DataFrame) -> pl.DataFrame:
+def as_text(frame: pl.DataFrame) -> pl.DataFrame:
     """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
     text = pl.col(pl.String)
     risky = text.str.contains(_FORMULA) & ~text.str.contains(_NUMBER)

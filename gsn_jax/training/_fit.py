@@ -1,6 +1,7 @@
 """`fit`: its options, and their checks."""
 
 import contextlib
+import dataclasses
 import warnings
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
@@ -59,6 +60,10 @@ def fit(
     missing_features: Annotated[
         float, Setting("share of the nodes outside training whose features are zeroed", 0, 1)
     ] = 0.0,
+    test_on: Annotated[
+        Literal["split", "rest"],
+        Setting("the split's test set, or all that is outside training and validation"),
+    ] = "split",
     parallel_runs: Annotated[
         int | None,
         Setting("most runs trained at once; one per CPU core, or all that fit, if not given", 1),
@@ -85,11 +90,13 @@ def fit(
     arguments = dict(locals())
     options = {name: arguments[name] for name in declared(fit)}
     check_settings(fit, options)
-    _check_arguments(model, data)
+    check_arguments(model, data)
+    if test_on == "rest":
+        data = dataclasses.replace(data, test_masks=~(data.train_masks | data.val_masks))
     if shard == "graph" and data.level == "graph":
         raise ValueError("only a graph with labelled nodes can be split; shard the runs instead")
     runs = count_runs(runs, data)
-    rates = _rates(lr, weight_decay, layer_weight_decay, optimizer)
+    rates = rates_in_force(lr, weight_decay, layer_weight_decay, optimizer)
     minibatches = _minibatches(data, batch_size, missing_features)
 
     settings: dict[str, Any] = {}
@@ -122,7 +129,11 @@ def count_runs(runs: int | None, data: Dataset) -> int:
     return runs or (data.num_splits if data.level == "graph" else 1)
 
 
-def _check_arguments(model: Any, data: Any) -> None:
+def with_defaults(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: entry.default for name, entry in declared(fit).items()} | options
+
+
+def check_arguments(model: Any, data: Any) -> None:
     if not isinstance(model, nn.Module):
         raise TypeError(
             f"model must be an instance of a Flax Linen module, such as GSN(), not {model!r}"
@@ -134,7 +145,9 @@ def _check_arguments(model: Any, data: Any) -> None:
         raise ValueError(f"{data.name} has a single class, but training needs two; label more")
 
 
-def _rates(lr: Any, weight_decay: Any, layer_weight_decay: Any, optimizer: Any) -> dict[str, float]:
+def rates_in_force(
+    lr: Any, weight_decay: Any, layer_weight_decay: Any, optimizer: Any
+) -> dict[str, float]:
     if optimizer is not None and (lr, weight_decay, layer_weight_decay) != (None, None, None):
         raise ValueError("give either optimizer, or lr and weight_decay; an optimizer has its own")
     decay = float(_WEIGHT_DECAY if weight_decay is None else weight_decay)

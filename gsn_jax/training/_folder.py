@@ -31,19 +31,29 @@ def write(folder: Path, name: str, record: dict[str, Any], arrays: Any) -> None:
         checkpointer.save(place, jax.tree.map(np.asarray, arrays))
     files = sorted(path for path in place.rglob("*") if path.is_file())
     versions = {each: metadata.version(each) for each in ("jax", "flax", "orbax-checkpoint")}
-    record = plain(record) | {
-        "format": FORMAT,
+    record = record | {
         "versions": {"gsn-jax": __version__, **versions},
         "arrays": place.name,
         "files": {path.relative_to(place).as_posix(): _file_hash(path) for path in files},
     }
-    draft = folder / f"{name}.draft"
+    write_record(folder, name, record)
+    _remove_arrays(folder, name, keep=place)
+
+
+def write_record(folder: Path, name: str, record: dict[str, Any]) -> None:
+    record = plain(record) | {"format": FORMAT}
+    text = json.dumps(record | {"checksum": _record_hash(record)}, indent=1)
+    write_text(record_path(folder, name), text + "\n")
+
+
+def write_text(path: Path, text: str) -> None:
+    """All of it or nothing, for a caller that has the folder to itself."""
+    draft = path.with_suffix(".draft")
     with draft.open("w", encoding="utf-8") as file:
-        json.dump(record | {"checksum": _record_hash(record)}, file, indent=1)
+        file.write(text)
         file.flush()
         os.fsync(file.fileno())
-    draft.replace(record_path(folder, name))
-    _remove_arrays(folder, name, keep=place)
+    draft.replace(path)
 
 
 def read_record(folder: Path, name: str) -> dict[str, Any]:
@@ -53,13 +63,17 @@ def read_record(folder: Path, name: str) -> dict[str, Any]:
     except ValueError as error:
         raise _damaged(path, "is not whole JSON") from error
     version = record.get("format") if isinstance(record, dict) else None
+    check_format(path, version)
+    if version is None or record.pop("checksum", None) != _record_hash(record):
+        raise _damaged(path, "does not match its checksum")
+    return record
+
+
+def check_format(path: Path, version: Any) -> None:
     if isinstance(version, int) and version > FORMAT:
         raise ValueError(
             f"{path} has format {version}, but this release reads up to {FORMAT}; upgrade gsn-jax"
         )
-    if version is None or record.pop("checksum", None) != _record_hash(record):
-        raise _damaged(path, "does not match its checksum")
-    return record
 
 
 def read_arrays(folder: Path, record: dict[str, Any]) -> Any:
@@ -112,6 +126,5 @@ def _record_hash(record: dict[str, Any]) -> str:
 
 def _damaged(path: Path, fault: str) -> ValueError:
     return ValueError(
-        f"the stored model is damaged: {path} {fault}; copy the folder again, or train into "
-        "another one"
+        f"what was stored is damaged: {path} {fault}; copy the folder again, or use another one"
     )

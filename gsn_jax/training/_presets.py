@@ -1,45 +1,67 @@
 """Stored settings for the benchmarks."""
 
 import dataclasses
+import os
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib import resources
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import flax.linen as nn
 
 from gsn_jax._checks import check_choice
-from gsn_jax.models import APPNP, GAT, GCN, GCNII, GSN, MLP, SGC, GSNEquilibrium
-from gsn_jax.models._base import Model
-
-MODELS: dict[str, type[Model]] = {
-    "gsn": GSN,
-    "gsn-equilibrium": GSNEquilibrium,
-    "gcn": GCN,
-    "gat": GAT,
-    "sgc": SGC,
-    "appnp": APPNP,
-    "gcnii": GCNII,
-    "mlp": MLP,
-}
+from gsn_jax.datasets._load import as_name, plain_name
+from gsn_jax.models._catalog import MODELS
+from gsn_jax.training._preset_file import read_preset
 
 
-def preset(name: str, model: str = "gsn", **changes: Any) -> tuple[nn.Module, dict[str, Any]]:
-    """A benchmark's stored model and its options for `fit`, with any setting changed by keyword.
+class Preset(NamedTuple):
+    model: str
+    name: str
+    settings: dict[str, Any]
+
+
+def preset(
+    name: str | os.PathLike[str], model: str | None = None, **changes: Any
+) -> tuple[nn.Module, dict[str, Any]]:
+    """A stored model and its options for `fit`, with any setting changed by keyword.
+
+    `name` is a shipped preset of `model` ("gsn" if not given), a preset file, or a study's folder.
 
     >>> model, options = preset("texas", hidden=32)
     >>> model.hidden, "lr" in options
     (32, True)
     """
-    presets = stored_presets(model)
-    check_choice(f"{model} preset", name, presets)
-    return configure(model, presets[name] | changes)
+    found = find_preset(name, model)
+    return configure(found.model, found.settings | changes)
+
+
+def find_preset(
+    name: str | os.PathLike[str], model: str | None, keywords: Sequence[str] = ()
+) -> Preset:
+    """A shipped name wins over a folder of that name. `keywords` are names with no settings."""
+    kind = model or "gsn"
+    presets = {key: {} for key in keywords} | stored_presets(kind)
+    if isinstance(name, str):
+        for key, settings in presets.items():
+            if plain_name(key) == plain_name(name):
+                return Preset(kind, key, settings)
+        if as_name(name) is not None and not Path(name).is_dir():
+            check_choice(f"{kind} preset", name, presets)
+    found, settings = read_preset(Path(name).expanduser())
+    if model not in (None, found):
+        raise ValueError(f"{name} is a preset of {found}, not of {model}; leave the model out")
+    return Preset(found, os.fspath(name), settings)
 
 
 def stored_presets(model: str) -> dict[str, dict[str, Any]]:
     check_choice("model", model, MODELS)
-    text = resources.files(__package__).joinpath("presets.toml").read_text(encoding="utf-8")
-    return tomllib.loads(text).get(model, {})
+    return shipped("presets.toml").get(model, {}) | shipped("tuned.toml").get(model, {})
+
+
+def shipped(name: str) -> dict[str, Any]:
+    return tomllib.loads(resources.files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
 def configure(model: str, settings: Mapping[str, Any]) -> tuple[nn.Module, dict[str, Any]]:

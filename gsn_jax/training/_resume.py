@@ -15,7 +15,7 @@ from gsn_jax.training._store import PROGRESS
 
 _EVERY = 10.0  # seconds between snapshots, at least
 _SHARE = 0.05  # of the time that snapshots may take, at most
-_FREE = ("parallel_runs", "memory_budget", "shard", "remat")  # these change only the rounding
+MACHINE_OPTIONS = ("parallel_runs", "memory_budget", "shard", "remat")  # change only the rounding
 
 
 class Snapshots:
@@ -25,8 +25,7 @@ class Snapshots:
         self.folder, self.record, self.due = folder, None, 0.0
         if folder is None:
             return
-        job = {name: value for name, value in job.items() if name not in _FREE}
-        self.job = _folder.plain(job | {"data": _fingerprint(data)})
+        self.job = identity(job, data)
         if not _folder.record_path(folder, PROGRESS).exists():
             return
         try:
@@ -39,8 +38,7 @@ class Snapshots:
 
     def _matching(self, folder: Path) -> dict[str, Any]:
         record = _folder.read_record(folder, PROGRESS)
-        # A setting that only one of two releases knows is at its default.
-        if changed := [k for k, value in record["job"].items() if self.job.get(k, value) != value]:
+        if changed := differences(record["job"], self.job):
             raise ValueError(
                 f"{folder} holds an unfinished training that differs in {', '.join(changed)}; "
                 "repeat its command to resume it, or start again with --overwrite"
@@ -80,6 +78,17 @@ class Snapshots:
         took = time.perf_counter() - started
         self.due = started + max(_EVERY, took / _SHARE)
         return took
+
+
+def identity(job: dict[str, Any], data: Dataset) -> dict[str, Any]:
+    """What must stay the same for stored work to go on."""
+    job = {name: value for name, value in job.items() if name not in MACHINE_OPTIONS}
+    return _folder.plain(job | {"data": _fingerprint(data)})
+
+
+def differences(stored: dict[str, Any], job: dict[str, Any]) -> list[str]:
+    """A setting that only one of two releases knows is at its default."""
+    return [name for name, value in stored.items() if job.get(name, value) != value]
 
 
 def _fingerprint(data: Dataset) -> str:

@@ -14,9 +14,9 @@ import jax
 
 from gsn_jax import potentials
 from gsn_jax._settings import declared
+from gsn_jax.models._catalog import MODELS
 from gsn_jax.training import _folder
 from gsn_jax.training._inputs import Task
-from gsn_jax.training._presets import MODELS
 from gsn_jax.training._result import Result, Run
 
 MODEL, PROGRESS = "gsn-model", "gsn-progress"

@@ -1,0 +1,85 @@
+"""Train models on the same seeds and splits, and report their paired differences."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from gsn_jax._checks import check_choice, check_range
+from gsn_jax._settings import check_settings, declared
+from gsn_jax.cli._data import add_data_arguments, load_data, sizes
+from gsn_jax.cli._flags import add_options
+from gsn_jax.cli._presets import named_preset, settled
+from gsn_jax.cli._progress import fit_with_bar
+from gsn_jax.datasets._load import as_name
+from gsn_jax.models._catalog import MODELS
+from gsn_jax.tables import compare
+from gsn_jax.tables._table import FORMATS, format_of
+from gsn_jax.training import fit
+from gsn_jax.training._export import check_not_input
+from gsn_jax.training._fit import with_defaults
+from gsn_jax.training._presets import Preset, configure
+
+_RUNS = 10
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a benchmark's name or a file")
+    parser.add_argument(
+        "models",
+        nargs="+",
+        metavar="MODEL",
+        help="gcn, or with a preset gcn:none, or a preset file or the folder of tune; "
+        "TITLE= before any of these names its row. The first is the baseline",
+    )
+    parser.add_argument(
+        "--format", type=str.lower, choices=FORMATS.values(), default="markdown", help="to print"
+    )
+    parser.add_argument(
+        "--out", action="append", metavar="FILE", help="also write a .md, .csv or .tex; repeatable"
+    )
+    parser.add_argument("--confidence", type=float, default=0.95, help="(default 0.95)")
+    add_data_arguments(parser)
+    group = parser.add_argument_group("training, for every model")
+    runs = f"run r has seed S + r and split r (default {_RUNS})"
+    group.add_argument("--runs", type=int, default=_RUNS, metavar="N", help=runs)
+    add_options(group, {name: entry for name, entry in declared(fit).items() if name != "runs"})
+
+
+def run(args: argparse.Namespace) -> int:
+    given = {"seed": 0} | {name: getattr(args, name) for name in declared(fit) if name in args}
+    check_settings(fit, with_defaults(given))
+    check_range("confidence", args.confidence, 0, 1, "()")
+    presets = dict(_entry(text, args.data) for text in args.models)
+    if len(presets) < len(args.models):
+        raise ValueError("two models have the same title; name them, as in deep=gcn:FILE")
+    if len({(x.settings | given).get("test_on", "split") for x in presets.values()}) > 1:
+        raise ValueError("these presets test on different nodes; choose for all with --test-on")
+    data = load_data(args)
+    for path in args.out or []:
+        format_of(path)
+        check_not_input(path, data.origin)
+    print(sizes(data), file=sys.stderr)
+
+    results = {}
+    for title, preset in presets.items():
+        print(f"{title}: ", end="", file=sys.stderr)
+        settings = settled(preset, data, given, sys.stderr).settings
+        model, options = configure(preset.model, settings | given)
+        results[title] = fit_with_bar(model, data, **with_defaults(options))
+    comparison = compare(results, confidence=args.confidence)
+    print(getattr(comparison, args.format)(), end="")
+    for path in args.out or []:
+        comparison.save(path)
+    return 0
+
+
+def _entry(text: str, data: str) -> tuple[str, Preset]:
+    """A title may hold an equals sign, as in "β = 0=gsn:cora-no-springs"."""
+    title, _, rest = ("", "", text) if Path(text).exists() else text.rpartition("=")
+    title, rest = title.strip() or rest, rest.strip()
+    model, _, name = rest.partition(":")
+    if model.lower() in MODELS:
+        return title, named_preset(model.lower(), name or None, data)
+    if not Path(rest).exists() and as_name(model) is not None:
+        check_choice("model", model, MODELS)
+    return title, named_preset(None, str(Path(rest).expanduser().absolute()), data)

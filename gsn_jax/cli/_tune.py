@@ -1,0 +1,122 @@
+"""Search for a model's settings on validation, and write the best as a preset."""
+
+import argparse
+import dataclasses
+import re
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from gsn_jax._checks import check_choice
+from gsn_jax._settings import Declared, check_settings, declared
+from gsn_jax.cli._data import add_data_arguments, load_data, sizes
+from gsn_jax.cli._flags import add_options, add_settings, as_flags, given_settings
+from gsn_jax.cli._output import print_json
+from gsn_jax.cli._presets import add_preset_arguments, named_preset, settled
+from gsn_jax.models._catalog import MODELS
+from gsn_jax.training import Range, StudyTrial, fit, search_space, tune
+from gsn_jax.training._metrics import METRICS
+from gsn_jax.training._preset_file import FILE
+from gsn_jax.training._presets import configure
+from gsn_jax.training._space import BETA_SHARE, Space, checked_space
+from gsn_jax.training._study import listed
+from gsn_jax.training._tune import as_preset, without_test_labels
+
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help="a benchmark's name or a file")
+    add_preset_arguments(parser)
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        help="keep the study and its winning preset here; the same command resumes or joins it",
+    )
+    parser.add_argument(
+        "--json", action="store_true", help="print one JSON object and nothing else"
+    )
+    group = parser.add_argument_group("search")
+    group.add_argument(
+        "--search",
+        action="extend",
+        nargs="+",
+        metavar="NAME=VALUES",
+        help="as in depth=2,4,8 or alpha=0.1:0.9 or lr=0.001:0.1:log (default: the rates and "
+        "weights that need no new compilation, less those that flags set)",
+    )
+    add_options(group, declared(tune))
+    add_data_arguments(parser)
+    add_settings(parser, without=declared(tune))
+
+
+def run(args: argparse.Namespace) -> int:
+    notes = sys.stderr if args.json else sys.stdout
+    preset = named_preset(args.model, args.preset, args.data)
+    search = {name: getattr(args, name, entry.default) for name, entry in declared(tune).items()}
+    check_settings(tune, search)
+    given = {k: x for k, x in given_settings(args, preset.model).items() if k not in search}
+    typed = _typed_space(args.search or [], declared(MODELS[preset.model]) | declared(fit))
+
+    def setup(settings: dict[str, Any]) -> tuple[Any, Space, dict[str, Any]]:
+        fixed = {k: x for k, x in (settings | given).items() if k not in search}
+        model, options = configure(preset.model, fixed)
+        taken = {*given, *[BETA_SHARE] * ("beta" in given)}
+        usual = {name: x for name, x in search_space(model).items() if name not in taken}
+        return model, checked_space(typed or usual, model, options), options
+
+    setup(preset.settings)  # before any download
+    data = load_data(args)
+    print(sizes(data), file=notes)
+    data = without_test_labels(data, search["runs"])
+    model, space, options = setup(settled(preset, data, given, notes).settings)
+    print(f"Searching {', '.join(space)}.", file=notes, flush=True)
+
+    def show(trial: StudyTrial) -> None:
+        score = [] if trial.val is None else [f"validation {METRICS[data.metric].show(trial.val)}"]
+        outcome = ", but ".join(score + [trial.fault or ""] * bool(trial.fault))
+        print(f"Trial {trial.number}: {outcome} ({listed(trial.values)})", file=notes, flush=True)
+
+    study = tune(model, data, space, out=args.out, callback=show, **search, **options)
+    print(study.summary(), file=notes)
+    settings = (as_preset(*study.preset()) or ("", {}))[1]
+    if args.out is None:
+        flags = as_flags(settings)
+        print(f"To train it: --model {preset.model} --preset none {flags}", file=notes)
+    else:
+        print(f"To train it: --preset {shlex.quote(str(Path(args.out) / FILE))}", file=notes)
+    if args.json:
+        trials = [dataclasses.asdict(trial) for trial in study.trials]
+        record = {"metric": study.metric, "model": preset.model, "settings": settings}
+        print_json(record | {"best": dataclasses.asdict(study.best), "trials": trials})
+    return 0
+
+
+def _typed_space(items: list[str], entries: dict[str, Declared]) -> Space:
+    space: dict[str, Any] = {}
+    for item in items:
+        name, _, text = (part.strip().lower() for part in item.partition("="))
+        name = name.replace("-", "_")
+        if not text:
+            raise ValueError(f"--search {item} has no values; write it as in depth=2,4,8")
+        check_choice("setting to search", name, [*entries, *[BETA_SHARE] * ("beta" in entries)])
+        if name in space:
+            raise ValueError(f"--search has {name} twice; list its values once")
+        kind = entries[name].kind if name in entries else float
+        if ":" not in text:
+            space[name] = [_value(name, x, kind) for x in re.split(r"[,;\s]+", text) if x]
+        elif ends := re.fullmatch(r"([^:]+):([^:]+)(:\s*log)?", text):
+            low, high = (_value(name, x, float) for x in ends.groups()[:2])
+            space[name] = Range(low, high, log=bool(ends[3]))
+        else:
+            raise ValueError(f"a range for {name} is LOW:HIGH or LOW:HIGH:log, not {text}")
+    return space
+
+
+def _value(name: str, text: str, kind: type) -> Any:
+    try:
+        return _SWITCHES[text] if kind is bool else kind(text)
+    except (KeyError, ValueError):
+        wanted = {bool: "true or false", int: "whole numbers"}.get(kind, "numbers")
+        raise ValueError(f"the values of {name} must be {wanted}, but one is {text!r}") from None

@@ -1,0 +1,17 @@
+"""The shipped models, under the names that flags, presets and stored files use."""
+
+from gsn_jax.models._base import Model
+from gsn_jax.models._gsn import GSN, GSNEquilibrium
+from gsn_jax.models._smoothers import APPNP, GCNII, SGC
+from gsn_jax.models._stacks import GAT, GCN, MLP
+
+MODELS: dict[str, type[Model]] = {
+    "gsn": GSN,
+    "gsn-equilibrium": GSNEquilibrium,
+    "gcn": GCN,
+    "gat": GAT,
+    "sgc": SGC,
+    "appnp": APPNP,
+    "gcnii": GCNII,
+    "mlp": MLP,
+}

@@ -1,0 +1,175 @@
+"""Models side by side, paired by seed and split."""
+
+import dataclasses
+import math
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import scipy.special
+
+from gsn_jax._checks import check_choice, check_range
+from gsn_jax.tables._table import Table
+from gsn_jax.training import Result, Run
+from gsn_jax.training._metrics import METRICS
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Score:
+    """One model's test scores. What too few runs leave undefined is NaN."""
+
+    runs: int  # that did not diverge
+    diverged: int
+    mean: float
+    std: float  # the population's, as in `Result.test_std`
+    low: float  # the confidence interval of the mean
+    high: float
+    pairs: int  # runs in which neither this model nor the baseline diverged; 0 for the baseline
+    difference: float  # this model less the baseline, over those pairs
+    difference_low: float
+    difference_high: float
+    p_value: float  # of the two-sided paired t-test, with no correction for other rows
+
+
+class Comparison(Table):
+    """What `compare` returns: a Table, with its numbers in `scores`. Its CSV has all of them."""
+
+    def __init__(self, scores: dict[str, Score], baseline: str, metric: str, confidence: float):
+        self.scores, self.baseline = scores, baseline
+        self.metric, self.confidence = metric, confidence
+        interval = f"{100 * confidence:g}% interval"
+        header = ["Model", "Runs", f"Test {METRICS[metric].title}", interval]
+        header += [f"Less {baseline}", interval, "p"]
+        super().__init__(header, [[name, *_cells(x, metric)] for name, x in scores.items()])
+
+    def csv(self) -> str:
+        header = [
+            "model",
+            "baseline",
+            "metric",
+            *(field.name for field in dataclasses.fields(Score)),
+        ]
+        rows = [
+            [name, self.baseline, self.metric, *(None if math.isnan(x) else x for x in numbers)]
+            for name, score in self.scores.items()
+            for numbers in [dataclasses.astuple(score)]
+        ]
+        return Table(header, rows).csv()
+
+
+def compare(
+    results: Mapping[str, Result | Sequence[Run]],
+    *,
+    baseline: str | None = None,
+    confidence: float = 0.95,
+    metric: str | None = None,
+) -> Comparison:
+    """Each model's test score, and its paired difference from `baseline`, the first if not given.
+
+    All must have run on the same data with the same seeds and splits, as `fit` does when given the
+    same `runs` and `seed`. Intervals are Student's. Lists of runs are taken to hold accuracies,
+    unless `metric` says otherwise.
+    """
+    if not isinstance(results, Mapping) or not results:
+        raise ValueError("give the results under names, as in {'GSN': result, 'GCN': other}")
+    check_range("confidence", confidence, 0, 1, "()")
+    baseline = next(iter(results)) if baseline is None else baseline
+    check_choice("baseline", baseline, list(results))
+    metric = _shared_metric(results, metric)
+    tests = {name: _by_run(name, each) for name, each in results.items()}
+    reference = tests[baseline]
+    scores = {}
+    for name, own in tests.items():
+        if odd := sorted(own.keys() ^ reference.keys()):
+            raise ValueError(
+                f"only one of {name} and {baseline} has a run with seed {odd[0][0]} on split "
+                f"{odd[0][1]}, so they cannot be paired; train all with the same runs and seed"
+            )
+        values = np.array([x for x in own.values() if x is not None])
+        paired = [(x, reference[run]) for run, x in own.items() if name != baseline]
+        gaps = np.array([x - y for x, y in paired if x is not None and y is not None])
+        level, gap = _estimate(values, confidence), _estimate(gaps, confidence)
+        scores[name] = Score(
+            runs=len(values),
+            diverged=len(own) - len(values),
+            mean=level.mean,
+            std=float(values.std()) if len(values) else math.nan,
+            low=level.low,
+            high=level.high,
+            pairs=len(gaps),
+            difference=gap.mean,
+            difference_low=gap.low,
+            difference_high=gap.high,
+            p_value=gap.p_value,
+        )
+    return Comparison(scores, baseline, metric, confidence)
+
+
+def mean_and_spread(score: Score, metric: str) -> str:
+    show = METRICS[metric].show
+    if not score.runs:
+        return "diverged"
+    return show(score.mean) + f" ± {show(score.std)}" * (score.runs > 1)
+
+
+def signed(value: float, metric: str) -> str:
+    text = METRICS[metric].show(abs(value))
+    return text if float(text) == 0 else "+−"[value < 0] + text
+
+
+class _Estimate(NamedTuple):
+    mean: float = math.nan
+    low: float = math.nan
+    high: float = math.nan
+    p_value: float = math.nan
+
+
+def _estimate(values: np.ndarray, confidence: float) -> _Estimate:
+    if len(values) < 2:
+        return _Estimate(*map(float, values))
+    mean, freedom = float(values.mean()), len(values) - 1
+    error = float(values.std(ddof=1)) / math.sqrt(len(values))
+    reach = error * float(scipy.special.stdtrit(freedom, (1 + confidence) / 2))
+    t = abs(mean) / error if error else math.inf if mean else 0.0
+    return _Estimate(mean, mean - reach, mean + reach, 2 * float(scipy.special.stdtr(freedom, -t)))
+
+
+def _shared_metric(results: Mapping[str, Result | Sequence[Run]], metric: str | None) -> str:
+    whole = [each for each in results.values() if isinstance(each, Result)]
+    metrics = {each.metric for each in whole} | ({metric} if metric else set())
+    for what, found in (
+        ("metric", metrics),
+        ("classes", {each.class_names for each in whole}),
+        ("test_on", {each.config.get("test_on", "split") for each in whole}),
+    ):
+        if len(found) > 1:
+            raise ValueError(f"the results differ in {what}, so their scores cannot be compared")
+    check_choice("metric", metric := metrics.pop() if metrics else "accuracy", METRICS)
+    return metric
+
+
+def _by_run(name: str, result: Result | Sequence[Run]) -> dict[tuple[int, int], float | None]:
+    runs = result.runs if isinstance(result, Result) else result
+    if not isinstance(runs, Sequence) or not runs or not all(isinstance(x, Run) for x in runs):
+        raise TypeError(f"{name} must be what fit returns, or a list of its runs")
+    tests = {(run.seed, run.split): None if run.diverged else run.test for run in runs}
+    if len(tests) < len(runs):
+        raise ValueError(f"{name} has two runs with the same seed and split; keep one")
+    if any(x is not None and math.isnan(x) for x in tests.values()):
+        raise ValueError(f"{name} has a run with no test score; label some of the test set")
+    return tests
+
+
+def _cells(score: Score, metric: str) -> list[str | None]:
+    def show(value: float) -> str:
+        return METRICS[metric].show(value).replace("-", "−", value < 0)
+
+    ends = (signed(x, metric) for x in (score.difference_low, score.difference_high))
+    return [
+        f"{score.runs}" + f" ({score.diverged} diverged)" * bool(score.diverged),
+        mean_and_spread(score, metric),
+        f"{show(score.low)} to {show(score.high)}" if score.runs > 1 else None,
+        signed(score.difference, metric) if score.pairs else None,
+        " to ".join(ends) if score.pairs > 1 else None,
+        f"{score.p_value:.2g}" if score.pairs > 1 else None,
+    ]

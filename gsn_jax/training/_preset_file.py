@@ -1,0 +1,66 @@
+"""A preset in a TOML file of its own: what a search writes, and people edit."""
+
+import tomllib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from gsn_jax._checks import check_choice
+from gsn_jax._settings import check_settings, declared
+from gsn_jax.models._catalog import MODELS
+from gsn_jax.training import _folder
+from gsn_jax.training._fit import fit, with_defaults
+
+FILE = "preset.toml"
+
+
+def write_preset(folder: Path, model: str, settings: Mapping[str, Any]) -> None:
+    record = {"format": _folder.FORMAT, "model": model} | storable(settings)
+    _folder.write_text(folder / FILE, tomli_w.dumps(record))
+
+
+def storable(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """TOML has no None. That is the default wherever it is allowed, except for the patience."""
+    settings = _folder.plain(dict(settings))
+    if settings.get("patience", 0) is None:
+        settings["patience"] = with_defaults(settings)["epochs"]
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def read_preset(path: Path) -> tuple[str, dict[str, Any]]:
+    """The model's name, and its settings and those of `fit`."""
+    path = path / FILE if path.is_dir() else path
+    if not path.exists():
+        raise FileNotFoundError(
+            f"there is no preset file {path}; a search writes one once all its trials have run"
+        )
+    try:
+        entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise ValueError(f"{path} is not TOML in UTF-8: {error}") from error
+    settings = {
+        name.lower().replace("-", "_"): value.lower() if isinstance(value, str) else value
+        for name, value in entries.items()
+    }
+    _folder.check_format(path, settings.pop("format", None))
+    try:
+        if len({name.lower().replace("-", "_") for name in entries}) < len(entries):
+            raise ValueError("a setting is given twice, in two spellings")
+        model = str(settings.pop("model", "gsn"))
+        _check(model, settings)
+    except ValueError as error:
+        raise ValueError(f"in {path}, {error}") from error
+    return model, settings
+
+
+def _check(model: str, settings: dict[str, Any]) -> None:
+    check_choice("model", model, MODELS)
+    own = declared(MODELS[model])
+    for name, value in settings.items():
+        check_choice(f"{model} setting", name, [*own, *declared(fit)])
+        if not isinstance(value, str | int | float):
+            raise ValueError(f"{name} must be one number, word or switch, but is {value!r}")
+    check_settings(MODELS[model], {name: entry.default for name, entry in own.items()} | settings)
+    check_settings(fit, with_defaults(settings))

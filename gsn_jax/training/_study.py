@@ -1,0 +1,71 @@
+"""What `tune` returns. It holds no test score, as a search never has one."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import flax.linen as nn
+
+from gsn_jax.training._metrics import METRICS
+from gsn_jax.training._space import applied
+
+
+@dataclass(frozen=True, kw_only=True)
+class StudyTrial:
+    """One point of the space. Scores are means over its runs, and None if it failed."""
+
+    number: int  # counted from 0
+    values: dict[str, Any]  # of the searched settings
+    val: float | None = None
+    val_loss: float | None = None
+    rest_ratio: float | None = None  # for a spring model: the smallest of any run
+    fault: str | None = None  # why it cannot win
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Study:
+    metric: str
+    trials: list[StudyTrial]
+    _model: nn.Module
+    _options: dict[str, Any]
+
+    @property
+    def best(self) -> StudyTrial:
+        """By validation score, then by validation loss."""
+        best = ranked(self.trials, self.metric)[0]
+        if best.fault:
+            raise ValueError(
+                f"none of the {len(self.trials)} trials can win (trial {best.number}: "
+                f"{best.fault}); run more trials, or search other values"
+            )
+        return best
+
+    def preset(self) -> tuple[nn.Module, dict[str, Any]]:
+        """The best trial's model and its options for `fit`."""
+        return applied(self._model, self._options, self.best.values)
+
+    def summary(self) -> str:
+        best, metric = self.best, METRICS[self.metric]
+        return (
+            f"The best of {len(self.trials)} trials is number {best.number}, with validation "
+            f"{metric.title} {metric.show(best.val or 0)}: {listed(best.values)}."
+        )
+
+    def __repr__(self) -> str:
+        return f"<Study of {type(self._model).__name__}, {len(self.trials)} trials>"
+
+
+def merit(trial: StudyTrial, metric: str) -> float:
+    return -math.inf if trial.fault or trial.val is None else METRICS[metric].sign * trial.val
+
+
+def ranked(trials: Iterable[StudyTrial], metric: str) -> list[StudyTrial]:
+    return sorted(trials, key=lambda trial: (-merit(trial, metric), trial.val_loss or 0))
+
+
+def listed(settings: dict[str, Any]) -> str:
+    return ", ".join(
+        f"{key}={value:g}" if isinstance(value, float) else f"{key}={value}"
+        for key, value in settings.items()
+    )

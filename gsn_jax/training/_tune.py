@@ -1,0 +1,185 @@
+"""`tune`: a search for settings that never sees a test label."""
+
+import contextlib
+import dataclasses
+import math
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import flax.linen as nn
+import numpy as np
+
+from gsn_jax._checks import check_choice
+from gsn_jax._settings import Setting, check_settings, declared
+from gsn_jax.datasets import Dataset
+from gsn_jax.models._springs import SpringModel
+from gsn_jax.training import _folder, _samplers
+from gsn_jax.training._fit import check_arguments, fit, with_defaults
+from gsn_jax.training._result import Result
+from gsn_jax.training._resume import MACHINE_OPTIONS, identity
+from gsn_jax.training._space import (
+    Range,
+    Space,
+    applied,
+    checked_space,
+    search_space,
+    settings_of,
+    values_in_force,
+)
+from gsn_jax.training._store import Folder, describe_model
+from gsn_jax.training._study import Study, StudyTrial, merit
+from gsn_jax.training._study_folder import Propose, StudyFolder, is_finished
+
+_TRIALS = 20
+_CODE = ("optimizer", "loss")
+_MAX_ALPHA, _MIN_BETA_SHARE, _MIN_REST_RATIO = 0.9, 0.25, 0.05
+
+
+def tune(
+    model: nn.Module,
+    data: Dataset,
+    space: Space | None = None,
+    *,
+    method: Annotated[
+        Literal["tpe", "random", "grid"], Setting("Optuna's TPE or random sampler, or a grid")
+    ] = "tpe",
+    trials: Annotated[
+        int | None, Setting(f"trials in the whole study; {_TRIALS} if not given, or the grid", 1)
+    ] = None,
+    runs: Annotated[int, Setting("runs in each trial; run r has seed S + r and split r", 1)] = 3,
+    seed: Annotated[
+        int, Setting("S, which also seeds the sampler; keep it off the final runs' seeds", 0, 2**30)
+    ] = 1000,
+    springs_on: Annotated[
+        bool, Setting("a winner needs α ≤ 0.9, β ≥ (1 − α)/4 and rest ratios of at least 0.05")
+    ] = False,
+    out: Folder | None = None,
+    callback: Callable[[StudyTrial], object] | None = None,
+    **options: Any,
+) -> Study:
+    """Search for the settings with the best mean validation score.
+
+    `space` maps fields of the model and options of `fit` to a list of values or a `Range`; it is
+    `search_space(model)` if not given. `model` and `options` hold all other settings, and except in
+    a grid they are the first trial. With `out`, the same call resumes or extends the study, other
+    processes can join it, and the winner is written there as a preset. `callback` gets each trial
+    that this process finishes.
+    """
+    arguments = dict(locals())
+    search = {name: arguments[name] for name in declared(tune)}
+    check_settings(tune, search)
+    check_arguments(model, data)
+    for name in options:
+        check_choice("option", name, [*declared(fit), *_CODE])
+    check_settings(fit, with_defaults(options))
+    if springs_on and not isinstance(model, SpringModel):
+        raise ValueError(f"{type(model).__name__} has no springs to keep on; drop springs_on")
+    if space is None:
+        space = search_space(model)
+        if options.get("optimizer") is not None:
+            space = {k: x for k, x in space.items() if k not in ("lr", "weight_decay")}
+    space = checked_space(space, model, options)
+    start = _folder.plain(values_in_force(space, model, options))
+    propose = _proposer(space, start, method, trials, seed, data.metric)
+    data = without_test_labels(data, runs)
+
+    def run(trial: StudyTrial) -> StudyTrial:
+        try:
+            candidate, settings = applied(model, options, trial.values)
+            result = fit(candidate, data, runs=runs, seed=seed, **settings)
+        except ValueError as error:  # values that are each valid may not go together, or not fit
+            return dataclasses.replace(trial, fault=str(error))
+        return _scored(trial, result, springs_on)
+
+    with tempfile.TemporaryDirectory() if out is None else contextlib.nullcontext(out) as path:
+        job = _job(model, options, space, search)
+        folder = StudyFolder(Path(path).expanduser().absolute(), identity(job, data))
+        for trial in folder.work(propose, run):
+            if callback:
+                callback(trial)
+        finished = [trial for trial in folder.read() if is_finished(trial)]
+        study = Study(metric=data.metric, trials=finished, _model=model, _options=options)
+        if not all(trial.fault for trial in finished) and (found := as_preset(*study.preset())):
+            folder.write_preset(*found)
+    return study
+
+
+def without_test_labels(data: Dataset, runs: int) -> Dataset:
+    """Only the labels that the runs train or validate on."""
+    train, val = data.train_masks[:runs], data.val_masks[:runs]
+    labels = data.labels.copy()
+    labels[~(train | val).any(axis=0)] = np.nan if data.is_regression else -1
+    return dataclasses.replace(
+        data, labels=labels, train_masks=train, val_masks=val, test_masks=np.zeros_like(val)
+    )
+
+
+def as_preset(model: nn.Module, options: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
+    """The model's name and all that is not a default, or None if a preset would need code."""
+    kind = describe_model(model)
+    if kind["own"] or "potential" in kind["settings"] or any(map(options.get, _CODE)):
+        return None
+    entries = declared(type(model)) | declared(fit)
+    return kind["name"], {
+        name: value
+        for name, value in (settings_of(model) | options).items()
+        if name in entries and name not in MACHINE_OPTIONS and value != entries[name].default
+    }
+
+
+def springs_are_on(alpha: float, beta: float, rest_ratio: float) -> bool:
+    weighty = beta >= _MIN_BETA_SHARE * (1 - alpha) - 1e-12
+    return alpha <= _MAX_ALPHA and weighty and rest_ratio >= _MIN_REST_RATIO
+
+
+def _proposer(
+    space: Space, start: dict[str, Any], method: str, limit: int | None, seed: int, metric: str
+) -> Propose:
+    points = _samplers.grid(space) if method == "grid" else [start]
+    limit = min(limit or len(points), len(points)) if method == "grid" else limit or _TRIALS
+
+    def propose(trials: list[StudyTrial]) -> dict[str, Any] | None:
+        if len(trials) >= limit:
+            return None
+        if len(trials) < len(points):
+            return points[len(trials)]
+        past = [(t.values, merit(t, metric) if is_finished(t) else None) for t in trials]
+        return _samplers.sample(space, past, method, seed)
+
+    return propose
+
+
+def _scored(trial: StudyTrial, result: Result, springs_on: bool) -> StudyTrial:
+    if any(run.diverged for run in result.runs):
+        return dataclasses.replace(trial, fault="a run diverged")
+    courses = zip(result.runs, result.history, strict=True)
+    losses = [history["val_loss"][run.best_epoch - 1] for run, history in courses]
+    ratio = fault = None
+    if isinstance(result.model, SpringModel):
+        ratios = [run.rest_ratio or 0 for run in result.runs]
+        ratio = _rounded(min(0 if math.isnan(each) else each for each in ratios))
+        if springs_on and not springs_are_on(result.config["alpha"], result.config["beta"], ratio):
+            fault = "the springs are off"
+    val, val_loss = _rounded(result.val_mean), _rounded(np.mean(losses))
+    return dataclasses.replace(trial, val=val, val_loss=val_loss, rest_ratio=ratio, fault=fault)
+
+
+def _rounded(score: Any) -> float:
+    """To float32's digits, so that equal scores tie in whatever order they were summed."""
+    return float(f"{score:.6g}")
+
+
+def _job(
+    model: nn.Module, options: dict[str, Any], space: Space, search: dict[str, Any]
+) -> dict[str, Any]:
+    kind = describe_model(model)
+    own = [*kind["own"], *filter(options.get, _CODE)]
+    return (
+        with_defaults({name: x for name, x in options.items() if name not in _CODE})
+        | settings_of(model)
+        | {name: value for name, value in search.items() if name != "trials"}
+        | {"model": kind["name"], "potential": kind["settings"].get("potential"), "own code": own}
+        | {"space": {k: vars(x) if isinstance(x, Range) else x for k, x in space.items()}}
+    )
