@@ -2,14 +2,26 @@
 
 import json
 import os
+import platform
+import re
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
+import jax
 import numpy as np
+
+
+def processor() -> str:
+    if jax.default_backend() != "cpu":
+        return str(jax.devices()[0].device_kind)
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text() if info.exists() else "")
+    return re.sub(r"\((R|TM)\)| Processor", "", named[1]) if named else platform.machine()
 
 
 def in_process(*command: object, **environment: str) -> dict[str, Any]:

@@ -1,0 +1,74 @@
+"""An experiment's runs, a line each in one file, so that it resumes and processes can share it."""
+
+import dataclasses
+import hashlib
+import json
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import filelock
+import flax.linen as nn
+from _measure import processor
+
+import gsn_jax as gsn
+from gsn_jax.training._tune import as_preset
+
+Row = dict[str, Any]
+Setup = tuple[nn.Module, dict[str, Any]]
+
+
+class Ledger:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+
+    def rows(self, **cell: Any) -> list[Row]:
+        lines = self.path.read_text(encoding="utf-8").splitlines() if self.path.exists() else []
+        return [row for row in map(json.loads, lines) if row.items() >= cell.items()]
+
+    def add(self, row: Row) -> None:
+        row = {key: _short(value) for key, value in row.items() if value is not None}
+        with self.lock("ledger"), self.path.open("a", encoding="utf-8") as file:
+            file.write(json.dumps(row, ensure_ascii=False) + "\n")
+
+    def train(
+        self,
+        cell: Row,
+        setup: Setup,
+        data: gsn.datasets.Dataset,
+        runs: int,
+        more: Callable[[gsn.training.Result], Row] = lambda _: {},
+    ) -> None:
+        """Add those of `fit(..., runs=runs)` that are missing, one at a time."""
+        settings = _digest(setup)
+        if any(row["settings"] != settings for row in self.rows(**cell)):
+            raise ValueError(f"{self.path} has {cell} with other settings; delete those lines")
+        for seed in range(len(self.rows(**cell)), runs):
+            split = seed % data.num_splits
+            masks: dict[str, Any] = {
+                name: getattr(data, name)[split]
+                for name in ("train_masks", "val_masks", "test_masks")
+            }
+            result = gsn.fit(setup[0], dataclasses.replace(data, **masks), seed=seed, **setup[1])
+            run = dataclasses.replace(result.runs[0], split=split)
+            facts = {"metric": data.metric, "settings": settings, "processor": processor()}
+            self.add(cell | vars(run) | ({} if run.diverged else more(result)) | facts)
+
+    def lock(self, name: str) -> filelock.BaseFileLock:
+        folder = self.path.parent / ".gsn-locks"
+        folder.mkdir(parents=True, exist_ok=True)
+        return filelock.FileLock(folder / f"{self.path.stem} {name}")
+
+
+def as_runs(rows: list[Row]) -> list[gsn.training.Run]:
+    names = [field.name for field in dataclasses.fields(gsn.training.Run)]
+    values: list[Row] = [{name: row.get(name) for name in names} for row in rows]
+    return [gsn.training.Run(**each) for each in values]
+
+
+def _digest(setup: Setup) -> str:
+    return hashlib.sha256(json.dumps(as_preset(*setup), sort_keys=True).encode()).hexdigest()[:8]
+
+
+def _short(value: Any) -> Any:
+    return float(f"{value:.5g}") if isinstance(value, float) else value

@@ -1,0 +1,115 @@
+"""Node classification: nine models on ten data sets, each with the same search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import _experiment
+import _report
+import tomli_w
+from _experiment import Experiment
+from _ledger import Row
+from _search import TITLES, Budget, near, search_and_score, start
+
+import gsn_jax as gsn
+from gsn_jax.training._preset_file import read_preset
+
+SMALL, LARGE = Budget(20, 5, 10), Budget(8, 1, 3)
+BUDGETS = {
+    "texas": SMALL,
+    "wisconsin": SMALL,
+    "cornell": SMALL,
+    "cora": LARGE,
+    "citeseer": LARGE,
+    "actor": LARGE,
+    "chameleon_filtered": SMALL._replace(runs_per_trial=2),
+    "squirrel_filtered": LARGE._replace(final_runs=10),
+    "pubmed": LARGE,
+    "minesweeper": LARGE,
+}
+GOALS = {"cora": 83, "texas": 83, "wisconsin": 86, "actor": 36}  # for GSN with its springs on
+PUBLISHED = {
+    "texas": "88.4 ACMII-GCN++; MLP 80.8, GCN 55.1, GCNII 77.6",
+    "wisconsin": "90.0 CSNN; MLP 85.3, GCN 51.8, GCNII 80.4",
+    "cora": "85.5 GCNII",
+    "citeseer": "73.4 GCNII",
+    "actor": "38.0 CSNN; MLP 36.5, GCN 27.3, GCNII 37.4",
+    "chameleon_filtered": "46.3 tuned GCN; GCN 40.9",
+    "squirrel_filtered": "45.0 tuned GCN; GCN 39.5",
+    "pubmed": "80.3 GCNII",
+    "minesweeper": "99.1 CSNN; tuned GCN 97.9, GCN 89.8",
+}
+CELLS = [{"data": data, "model": model} for data in BUDGETS for model in TITLES]
+QUICK = [{"data": "texas", "model": model} for model in ("mlp", "gsn", "gsn-no-springs")]
+
+
+def run(experiment: Experiment, data: str, model: str) -> None:
+    setup, more = start(data, model)
+    budget = BUDGETS[data]
+    space = gsn.training.search_space(setup[0]) if budget.trials >= SMALL.trials else near(setup)
+    if data in ("cora", "citeseer", "pubmed", "minesweeper"):
+        del space["normalize_features"]  # settled for these
+    if model == "sgc":
+        space["lr"] = near(setup)["lr"]  # its published rate is above the usual range
+    cell, folder = {"data": data, "model": model}, experiment.study(data, model)
+    dataset, springs_on = experiment.data(data), model == "gsn"
+    search_and_score(experiment, cell, setup, dataset, space | more, budget, folder, springs_on)
+
+
+def report(experiment: Experiment) -> None:
+    results = {
+        data: {
+            model: _report.finished(experiment, {"data": data, "model": model}, budget.final_runs)
+            for model in TITLES
+        }
+        for data, budget in BUDGETS.items()
+    }
+    cells = [runs for line in results.values() for runs in line.values()]
+    rows = [
+        [data, _budget(data), *map(_report.score, line.values()), PUBLISHED.get(data, "none")]
+        for data, line in results.items()
+    ]
+    table = gsn.tables.Table(["Data", "Budget", *TITLES.values(), "Published"], rows, labels=2)
+    experiment.publish("nodes", table.markdown() + _report.footnote(experiment, cells))
+
+    header = ["Data", "Rest ratio", "GSN less β = 0", "Best baseline", "GSN less that", "Goal"]
+    rows = [_springs(data, line) for data, line in results.items() if line["gsn"]]
+    experiment.publish("springs", gsn.tables.Table(header, rows).markdown())
+    _write_presets(experiment, results)
+
+
+def _budget(data: str) -> str:
+    return "{} × {}, {}".format(*BUDGETS[data])
+
+
+def _springs(data: str, line: dict[str, list[Row]]) -> list[str]:
+    springs, rival, lead = line["gsn"], _report.NOT_RUN, _report.NOT_RUN
+    baselines = {model: runs for model, runs in line.items() if not model.startswith("gsn")}
+    if all(baselines.values()):
+        best = max(baselines, key=lambda model: _report.mean(baselines[model], "val"))
+        rival, lead = TITLES[best], _report.gain(springs, baselines[best])
+    goal = ""
+    if data in GOALS:
+        short = GOALS[data] - 100 * _report.mean(springs, "test")
+        goal = f"{GOALS[data]}: " + (f"missed by {short:.2g}" if short > 0 else "met")
+    gain = _report.gain(springs, line["gsn-no-springs"])
+    return [data, _report.rest_ratios(springs), gain, rival, lead, goal]
+
+
+def _write_presets(experiment: Experiment, results: dict[str, dict[str, list[Row]]]) -> None:
+    """gcn-pairnorm on cora becomes gcn's preset cora-pairnorm."""
+    presets: dict[str, dict[str, Any]] = {}
+    for model in TITLES:
+        for data in (data for data, line in results.items() if line[model]):
+            kind, settings = read_preset(experiment.study(data, model))
+            presets.setdefault(kind, {})[data + model.removeprefix(kind)] = settings
+    text = "# The winners of experiments/nodes.py, which writes this file.\n\n"
+    path = experiment.file("gsn_jax/training/tuned.toml")
+    path.write_text(text + tomli_w.dumps(presets), encoding="utf-8")
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    _experiment.main("nodes", __doc__, CELLS, QUICK, run, report, argv)
+
+
+if __name__ == "__main__":
+    main()
