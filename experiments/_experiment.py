@@ -39,7 +39,7 @@ class Experiment:
         model, options = setup
         if not self.quick:
             return setup
-        limits = {"depth": 2, "hidden": 8}
+        limits: dict[str, Any] = {"depth": 2, "hidden": 8}
         small = {k: min(getattr(model, k), most) for k, most in limits.items() if hasattr(model, k)}
         return model.clone(**small), options | {"epochs": 5}
 

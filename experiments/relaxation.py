@@ -28,8 +28,8 @@ def relaxed(homophily: float, seed: int) -> tuple[dict[str, np.ndarray], gsn.dat
     noise = np.random.default_rng([seed, 1]).normal(size=(NODES, 2))
     z0 = (CORNERS[labels] + noise).astype(np.float32)
     rest = REST * (labels[graph.senders] != labels[graph.receivers])
-    ends = (z0, _descend(z0, graph, 0 * rest, 0), _descend(z0, graph, 0 * rest, ALPHA))
-    ends += (_descend(z0, graph, rest, ALPHA),)
+    laws = (0 * rest, 0.0), (0 * rest, ALPHA), (rest, ALPHA)
+    ends = [z0, *(_descend(z0, graph, *law) for law in laws)]
     scale = (1 + np.bincount(graph.senders, minlength=NODES))[:, None] ** -0.5
     return {name: scale * np.asarray(z) for name, z in zip(METHODS, ends, strict=True)}, data
 

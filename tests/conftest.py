@@ -2,6 +2,7 @@ import os
 from pathlib import Path
 
 import jax
+import polars as pl
 import pytest
 
 import gsn_jax as gsn
@@ -64,6 +65,17 @@ def run(capsys):
         return status, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture
+def edge_file(tmp_path):
+    """A small generated graph in two tables, as the arguments that read it."""
+    data = gsn.datasets.block_model(60, num_features=3)
+    edges = pl.DataFrame({"source": data.graph.senders, "target": data.graph.receivers})
+    nodes = pl.DataFrame(data.graph.nodes).with_columns(id=data.node_ids, kind=data.labels)
+    edges.write_csv(tmp_path / "edges.csv")
+    nodes.write_csv(tmp_path / "nodes.csv")
+    return [tmp_path / "edges.csv", "--nodes", tmp_path / "nodes.csv", "--label", "kind"]
 
 
 @pytest.fixture(params=["plain", "tuned"])

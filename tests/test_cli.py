@@ -64,9 +64,14 @@ def test_a_benchmark_uses_its_preset_and_flags_override_it(run, texas):
 @pytest.mark.parametrize(("kind", "name"), [(m, n) for m in MODELS for n in stored_presets(m)])
 def test_every_preset_is_valid_and_gives_any_springs_weight(kind, name):
     model, options = gsn.training.preset(name, kind)
-    assert name in gsn.datasets.names()
+    data, _, variant = name.partition("-")
+    assert data in gsn.datasets.names() or name == "pairnorm-paper"
     assert options.keys() <= gsn.fit.__kwdefaults__.keys()
-    assert kind != "gsn" or (model.alpha <= 0.9 and model.beta >= (1 - model.alpha) / 4)
+    if variant == "no-springs":
+        assert model.beta == 0
+    elif kind == "gsn":
+        assert model.alpha <= 0.9
+        assert model.beta >= (1 - model.alpha) / 4
 
 
 @pytest.mark.parametrize("model", ["gsn-equilibrium", "sgc", "appnp", "gcnii", "gat"])
@@ -124,6 +129,15 @@ def test_check_fails_on_a_wrong_gradient(run, monkeypatch):
         ("train --model gat --hidden 10", "a multiple of heads"),
         ("train --model gsn-equilibrium --alpha 0", "alpha must be in (0, 1]"),
         ("train --model transformer", "choose from"),
+        ("tune texas --search depth", "has no values"),
+        ("tune texas --search depth=2,x", "whole numbers"),
+        ("tune texas --search lr=0:1:log", "above 0"),
+        ("tune texas --search lr=1:2:3", "LOW:HIGH"),
+        ("tune texas --model gcn --search alpha=0.1", "unknown setting to search"),
+        ("compare texas gsn apnp", "did you mean 'appnp'"),
+        ("compare texas gcn gcn", "same title"),
+        ("compare cora gcn gcn:pairnorm-paper", "different nodes"),
+        ("train --preset missing.toml", "no preset file"),
         ("train --preset texs", "did you mean 'texas'"),
         ("train coar", "did you mean 'cora'"),
         ("train cora", "GSN_JAX_OFFLINE forbids"),

@@ -49,5 +49,6 @@ def test_links_lead_somewhere(page):
 
 def test_the_api_page_names_everything_public():
     words = set(re.findall(r"\w+", PAGES["api.md"].read_text(encoding="utf-8")))
-    owners = gsn, gsn.analytic, gsn.datasets, gsn.models, gsn.plots, gsn.potentials, gsn.training
+    owners = gsn, gsn.analytic, gsn.datasets, gsn.models, gsn.plots, gsn.potentials
+    owners += gsn.tables, gsn.training
     assert {name for owner in owners for name in owner.__all__} - words == set()

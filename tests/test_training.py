@@ -291,3 +291,14 @@ def test_a_loss_that_is_infinite_on_unlabelled_nodes_does_no_harm():
     data = dataclasses.replace(DATA, labels=targets, metric="mae")
     result = gsn.fit(PLAIN, data, epochs=3, loss=lambda out, y: (jnp.abs(out - y) / y)[:, 0])
     assert not result.runs[0].diverged
+
+
+def test_testing_on_the_rest_scores_every_labelled_node_outside_training_and_validation():
+    data = gsn.datasets.block_model(60, splits=1)
+    rest = data.test_masks[0]
+    few = rest & (np.cumsum(rest) <= 2)
+    data = dataclasses.replace(data, test_masks=few)
+    result = gsn.fit(gsn.models.MLP(hidden=8), data, epochs=3, test_on="rest")
+    right = result.predict(data) == data.labels
+    assert right[rest].mean() != right[few].mean()
+    assert result.test_mean == pytest.approx(right[rest].mean())

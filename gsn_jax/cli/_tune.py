@@ -18,10 +18,10 @@ from gsn_jax.models._catalog import MODELS
 from gsn_jax.training import Range, StudyTrial, fit, search_space, tune
 from gsn_jax.training._metrics import METRICS
 from gsn_jax.training._preset_file import FILE
-from gsn_jax.training._presets import configure
+from gsn_jax.training._presets import as_preset, configure
 from gsn_jax.training._space import BETA_SHARE, Space, checked_space
 from gsn_jax.training._study import listed
-from gsn_jax.training._tune import as_preset, without_test_labels
+from gsn_jax.training._tune import without_test_labels
 
 _SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 

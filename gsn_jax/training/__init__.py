@@ -10,6 +10,7 @@ from gsn_jax.training._space import Range, search_space
 from gsn_jax.training._step import adam_l2
 from gsn_jax.training._store import load, save
 from gsn_jax.training._study import Study, StudyTrial
+from gsn_jax.training._study_folder import load_study
 from gsn_jax.training._tune import tune
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "choose",
     "fit",
     "load",
+    "load_study",
     "predict",
     "preset",
     "save",

@@ -1,4 +1,4 @@
-"""Stored settings for the benchmarks."""
+"""Presets: flat settings that stand for a model and its options for `fit`."""
 
 import dataclasses
 import os
@@ -11,9 +11,15 @@ from typing import Any, NamedTuple
 import flax.linen as nn
 
 from gsn_jax._checks import check_choice
+from gsn_jax._settings import declared
 from gsn_jax.datasets._load import as_name, plain_name
 from gsn_jax.models._catalog import MODELS
+from gsn_jax.training._fit import fit
 from gsn_jax.training._preset_file import read_preset
+from gsn_jax.training._resume import MACHINE_OPTIONS
+from gsn_jax.training._store import describe_model
+
+CODE_OPTIONS = ("optimizer", "loss")
 
 
 class Preset(NamedTuple):
@@ -42,7 +48,7 @@ def find_preset(
 ) -> Preset:
     """A shipped name wins over a folder of that name. `keywords` are names with no settings."""
     kind = model or "gsn"
-    presets = {key: {} for key in keywords} | stored_presets(kind)
+    presets: dict[str, dict[str, Any]] = {key: {} for key in keywords} | stored_presets(kind)
     if isinstance(name, str):
         for key, settings in presets.items():
             if plain_name(key) == plain_name(name):
@@ -71,3 +77,16 @@ def configure(model: str, settings: Mapping[str, Any]) -> tuple[nn.Module, dict[
         MODELS[model](**{name: value for name, value in settings.items() if name in own}),
         {name: value for name, value in settings.items() if name not in own},
     )
+
+
+def as_preset(model: nn.Module, options: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
+    """The model's name and all that is not a default, or None if a preset would need code."""
+    kind = describe_model(model)
+    if kind["own"] or "potential" in kind["settings"] or any(map(options.get, CODE_OPTIONS)):
+        return None
+    entries = declared(type(model)) | declared(fit)
+    return kind["name"], {
+        name: value
+        for name, value in (kind["settings"] | options).items()
+        if name in entries and name not in MACHINE_OPTIONS and value != entries[name].default
+    }

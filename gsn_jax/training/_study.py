@@ -1,7 +1,6 @@
 """What `tune` returns. It holds no test score, as a search never has one."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,13 +26,14 @@ class StudyTrial:
 class Study:
     metric: str
     trials: list[StudyTrial]
-    _model: nn.Module
-    _options: dict[str, Any]
+    _start: tuple[nn.Module, dict[str, Any]] | None  # None if it was opened without its code
 
     @property
     def best(self) -> StudyTrial:
         """By validation score, then by validation loss."""
-        best = ranked(self.trials, self.metric)[0]
+        if not self.trials:
+            raise ValueError("no trial has finished yet; repeat the search's command to go on")
+        best = min(self.trials, key=lambda trial: (-merit(trial, self.metric), trial.val_loss or 0))
         if best.fault:
             raise ValueError(
                 f"none of the {len(self.trials)} trials can win (trial {best.number}: "
@@ -43,7 +43,12 @@ class Study:
 
     def preset(self) -> tuple[nn.Module, dict[str, Any]]:
         """The best trial's model and its options for `fit`."""
-        return applied(self._model, self._options, self.best.values)
+        if self._start is None:
+            raise ValueError(
+                "this study has code of its own, which is not stored; use best.values, "
+                "or repeat its call to tune"
+            )
+        return applied(*self._start, self.best.values)
 
     def summary(self) -> str:
         best, metric = self.best, METRICS[self.metric]
@@ -53,15 +58,11 @@ class Study:
         )
 
     def __repr__(self) -> str:
-        return f"<Study of {type(self._model).__name__}, {len(self.trials)} trials>"
+        return f"<Study of {len(self.trials)} trials>"
 
 
 def merit(trial: StudyTrial, metric: str) -> float:
     return -math.inf if trial.fault or trial.val is None else METRICS[metric].sign * trial.val
-
-
-def ranked(trials: Iterable[StudyTrial], metric: str) -> list[StudyTrial]:
-    return sorted(trials, key=lambda trial: (-merit(trial, metric), trial.val_loss or 0))
 
 
 def listed(settings: dict[str, Any]) -> str:

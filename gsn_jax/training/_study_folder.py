@@ -13,15 +13,35 @@ from typing import Any
 
 import filelock
 
+from gsn_jax._settings import declared
+from gsn_jax.models._catalog import MODELS
 from gsn_jax.training import _folder
+from gsn_jax.training._fit import fit
 from gsn_jax.training._preset_file import FILE, write_preset
+from gsn_jax.training._presets import configure
 from gsn_jax.training._resume import differences
-from gsn_jax.training._study import StudyTrial
+from gsn_jax.training._store import Folder
+from gsn_jax.training._study import Study, StudyTrial
 
 STUDY = "gsn-study"
 _POLL_SECONDS = 0.2
 
 Propose = Callable[[list[StudyTrial]], dict[str, Any] | None]
+
+
+def load_study(folder: Folder) -> Study:
+    """The trials that have finished in a folder of `tune`. It needs no data."""
+    path = Path(folder).expanduser()
+    if not _folder.record_path(path, STUDY).exists():
+        raise FileNotFoundError(f"{path} has no {STUDY}.json; give the folder of tune --out")
+    record = _folder.read_record(path, STUDY)
+    job, start = record["job"], None
+    if job["model"] in MODELS and not job["own code"] and not job["potential"]:
+        entries = declared(MODELS[job["model"]]) | declared(fit)
+        kept = (entries.keys() & job.keys()) - {"runs", "seed"}
+        start = configure(job["model"], {k: job[k] for k in kept if job[k] != entries[k].default})
+    trials = [StudyTrial(**trial) for trial in record["trials"]]
+    return Study(metric=job["metric"], trials=list(filter(is_finished, trials)), _start=start)
 
 
 def is_finished(trial: StudyTrial) -> bool:

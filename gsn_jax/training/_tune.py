@@ -17,8 +17,9 @@ from gsn_jax.datasets import Dataset
 from gsn_jax.models._springs import SpringModel
 from gsn_jax.training import _folder, _samplers
 from gsn_jax.training._fit import check_arguments, fit, with_defaults
+from gsn_jax.training._presets import CODE_OPTIONS, as_preset
 from gsn_jax.training._result import Result
-from gsn_jax.training._resume import MACHINE_OPTIONS, identity
+from gsn_jax.training._resume import identity
 from gsn_jax.training._space import (
     Range,
     Space,
@@ -33,7 +34,6 @@ from gsn_jax.training._study import Study, StudyTrial, merit
 from gsn_jax.training._study_folder import Propose, StudyFolder, is_finished
 
 _TRIALS = 20
-_CODE = ("optimizer", "loss")
 _MAX_ALPHA, _MIN_BETA_SHARE, _MIN_REST_RATIO = 0.9, 0.25, 0.05
 
 
@@ -72,7 +72,7 @@ def tune(
     check_settings(tune, search)
     check_arguments(model, data)
     for name in options:
-        check_choice("option", name, [*declared(fit), *_CODE])
+        check_choice("option", name, [*declared(fit), *CODE_OPTIONS])
     check_settings(fit, with_defaults(options))
     if springs_on and not isinstance(model, SpringModel):
         raise ValueError(f"{type(model).__name__} has no springs to keep on; drop springs_on")
@@ -94,13 +94,13 @@ def tune(
         return _scored(trial, result, springs_on)
 
     with tempfile.TemporaryDirectory() if out is None else contextlib.nullcontext(out) as path:
-        job = _job(model, options, space, search)
+        job = _job(model, options, space, search) | {"metric": data.metric}
         folder = StudyFolder(Path(path).expanduser().absolute(), identity(job, data))
         for trial in folder.work(propose, run):
             if callback:
                 callback(trial)
         finished = [trial for trial in folder.read() if is_finished(trial)]
-        study = Study(metric=data.metric, trials=finished, _model=model, _options=options)
+        study = Study(metric=data.metric, trials=finished, _start=(model, options))
         if not all(trial.fault for trial in finished) and (found := as_preset(*study.preset())):
             folder.write_preset(*found)
     return study
@@ -116,20 +116,7 @@ def without_test_labels(data: Dataset, runs: int) -> Dataset:
     )
 
 
-def as_preset(model: nn.Module, options: dict[str, Any]) -> tuple[str, dict[str, Any]] | None:
-    """The model's name and all that is not a default, or None if a preset would need code."""
-    kind = describe_model(model)
-    if kind["own"] or "potential" in kind["settings"] or any(map(options.get, _CODE)):
-        return None
-    entries = declared(type(model)) | declared(fit)
-    return kind["name"], {
-        name: value
-        for name, value in (settings_of(model) | options).items()
-        if name in entries and name not in MACHINE_OPTIONS and value != entries[name].default
-    }
-
-
-def springs_are_on(alpha: float, beta: float, rest_ratio: float) -> bool:
+def _springs_are_on(alpha: float, beta: float, rest_ratio: float) -> bool:
     weighty = beta >= _MIN_BETA_SHARE * (1 - alpha) - 1e-12
     return alpha <= _MAX_ALPHA and weighty and rest_ratio >= _MIN_REST_RATIO
 
@@ -160,7 +147,7 @@ def _scored(trial: StudyTrial, result: Result, springs_on: bool) -> StudyTrial:
     if isinstance(result.model, SpringModel):
         ratios = [run.rest_ratio or 0 for run in result.runs]
         ratio = _rounded(min(0 if math.isnan(each) else each for each in ratios))
-        if springs_on and not springs_are_on(result.config["alpha"], result.config["beta"], ratio):
+        if springs_on and not _springs_are_on(result.config["alpha"], result.config["beta"], ratio):
             fault = "the springs are off"
     val, val_loss = _rounded(result.val_mean), _rounded(np.mean(losses))
     return dataclasses.replace(trial, val=val, val_loss=val_loss, rest_ratio=ratio, fault=fault)
@@ -175,9 +162,9 @@ def _job(
     model: nn.Module, options: dict[str, Any], space: Space, search: dict[str, Any]
 ) -> dict[str, Any]:
     kind = describe_model(model)
-    own = [*kind["own"], *filter(options.get, _CODE)]
+    own = [*kind["own"], *filter(options.get, CODE_OPTIONS)]
     return (
-        with_defaults({name: x for name, x in options.items() if name not in _CODE})
+        with_defaults({name: x for name, x in options.items() if name not in CODE_OPTIONS})
         | settings_of(model)
         | {name: value for name, value in search.items() if name != "trials"}
         | {"model": kind["name"], "potential": kind["settings"].get("potential"), "own code": own}

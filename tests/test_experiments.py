@@ -1,0 +1,82 @@
+"""The experiments run, resume, and are what the docs and the shipped presets say."""
+
+import importlib
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gsn_jax as gsn
+
+pytestmark = pytest.mark.quick_compile
+
+ROOT = Path(__file__).parents[1]
+NAMES = ["nodes", "depth", "pairnorm", "homophily", "relaxation"]
+
+
+@pytest.fixture
+def script(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "experiments")
+    return importlib.import_module
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_quick_experiment_that_lost_its_last_run_makes_only_that_one_again(
+    name, script, tmp_path, capsys
+):
+    arguments = ["--quick", "--out", str(tmp_path)]
+    script(name).main(arguments)
+    assert " ± " in capsys.readouterr().out
+    ledger = tmp_path / "experiments" / "results" / f"{name}.jsonl"
+    first, *middle, last = map(json.loads, ledger.read_text().splitlines())
+
+    kept = [first | {"mark": 1}, *middle]
+    ledger.write_text("".join(json.dumps(row) + "\n" for row in kept))
+    script(name).main(arguments)
+    assert list(map(json.loads, ledger.read_text().splitlines())) == [*kept, last]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_the_docs_and_presets_are_made_from_the_committed_runs(name, script, tmp_path):
+    shutil.copytree(ROOT / "experiments" / "results", tmp_path / "experiments" / "results")
+    (tmp_path / "docs").mkdir()
+    shutil.copy(ROOT / "docs" / "results.md", tmp_path / "docs")
+    script(name).main(["--report", "--out", str(tmp_path)])
+    for file in ["docs/results.md", *["gsn_jax/training/tuned.toml"] * (name == "nodes")]:
+        assert (tmp_path / file).read_text("utf-8") == (ROOT / file).read_text("utf-8")
+
+
+def test_runs_made_one_at_a_time_are_those_of_one_call(script, tmp_path):
+    data, model = gsn.datasets.block_model(60, splits=2), gsn.models.MLP(hidden=8)
+    ledger = script("_ledger").Ledger(tmp_path / "runs.jsonl")
+    options = {"epochs": 5, "missing_features": 0.5}
+    ledger.train({"cell": 1}, (model, options), data, 3)
+    for row, run in zip(ledger.rows(), gsn.fit(model, data, runs=3, **options).runs, strict=True):
+        assert (row["seed"], row["split"], row["best_epoch"]) == (
+            run.seed,
+            run.split,
+            run.best_epoch,
+        )
+        np.testing.assert_allclose([row["val"], row["test"]], [run.val, run.test], rtol=1e-4)
+    with pytest.raises(ValueError, match="other settings"):
+        ledger.train({"cell": 1}, (model, {"epochs": 6}), data, 3)
+
+
+def test_every_search_starts_from_valid_settings(script):
+    for cell in script("nodes").CELLS:
+        (model, options), more = script("_search").start(**cell)
+        assert options.keys() <= gsn.fit.__kwdefaults__.keys()
+        assert all(hasattr(model, name) for name in more)
+        assert (getattr(model, "beta", None) == 0) == (cell["model"] == "gsn-no-springs")
+
+
+def test_features_smoothed_once_are_what_sgc_classifies(script):
+    data, pairnorm = gsn.datasets.block_model(60, splits=1), script("pairnorm")
+    x = data.graph.nodes / np.abs(data.graph.nodes).sum(axis=1, keepdims=True)
+    x[~data.train_masks[0]] = 0
+    model = gsn.models.SGC(depth=3, adjacency="rw", norm="pn", norm_scale=10.0, num_outputs=16)
+    identity = {"params": {"classify": {"kernel": np.eye(16)}, "bias": np.zeros(16)}}
+    smoothed = pairnorm.smoothed(data, 3, missing=True, norm=True).graph.nodes
+    np.testing.assert_allclose(smoothed, model.apply(identity, x, data.graph), atol=1e-4)

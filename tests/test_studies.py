@@ -1,0 +1,124 @@
+"""A study in a folder: it resumes, is shared between processes, and opens in later releases."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import gsn_jax as gsn
+from gsn_jax.training import Range, preset, tune
+
+pytestmark = pytest.mark.quick_compile
+
+DATA = gsn.datasets.block_model(60, splits=2)
+MLP = gsn.models.MLP(hidden=8)
+SPACE = {"lr": Range(1e-3, 0.3, log=True), "dropout": [0.0, 0.3]}
+STORED = Path(__file__).parent / "stored" / "study-format-1"
+
+# It takes the first trial, and then waits for a line before it trains.
+WORKER = """
+import functools, sys
+import test_studies
+from gsn_jax.training import _tune
+
+@functools.wraps(_tune.fit)
+def held(*arguments, fit=_tune.fit, **options):
+    print("started", flush=True)
+    sys.stdin.readline()
+    return fit(*arguments, **options)
+
+_tune.fit = held
+test_studies.search(sys.argv[1], trials=4)
+"""
+
+
+def search(out, data=DATA, space=SPACE, **options):
+    return tune(MLP, data, space, out=out, **{"epochs": 8, "runs": 2} | options)
+
+
+def ring():
+    """Data with no random number in it, so that it is the same in every release."""
+    nodes = np.arange(30)
+    features = (nodes[:, None] % np.array([[2, 3, 6]])).astype(np.float32)
+    graph = gsn.make_graph(nodes, (nodes + 1) % 30, nodes=features)
+    return gsn.datasets.Dataset(graph, nodes % 3, nodes < 12, nodes // 12 == 1, nodes >= 24)
+
+
+@pytest.fixture
+def worker(tmp_path, monkeypatch):
+    monkeypatch.setenv("JAX_DISABLE_MOST_OPTIMIZATIONS", "1")
+    command, pipe = [sys.executable, "-c", WORKER, tmp_path], subprocess.PIPE
+    with subprocess.Popen(command, cwd=Path(__file__).parent, stdin=pipe, stdout=pipe) as process:
+        assert process.stdout.readline().strip() == b"started"
+        yield process
+        process.kill()
+
+
+def test_a_study_that_is_killed_and_extended_equals_an_unbroken_one(worker, tmp_path):
+    worker.kill()
+    worker.wait()
+    search(tmp_path, trials=6)
+    ran = []
+    study = search(tmp_path, trials=8, callback=lambda trial: ran.append(trial.number))
+    assert ran == [6, 7]
+    assert study.trials == search(None, trials=8).trials
+
+
+def test_two_processes_share_the_trials_and_each_waits_for_all(worker, tmp_path):
+    ran = []
+
+    def note(trial):
+        ran.append(trial.number)
+        if trial.number == 3:
+            worker.stdin.close()
+
+    study = search(tmp_path, trials=4, callback=note)
+    assert ran == [1, 2, 3]
+    assert [trial.number for trial in study.trials if trial.val] == [0, 1, 2, 3]
+    assert worker.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("change", "name"),
+    [
+        ({"epochs": 9}, "epochs"),
+        ({"seed": 1}, "seed"),
+        ({"method": "random"}, "method"),
+        ({"space": SPACE | {"dropout": [0.0]}}, "space"),
+        ({"data": gsn.datasets.block_model(60, splits=2, seed=1)}, "data"),
+    ],
+)
+def test_another_study_is_refused_the_folder(change, name, tmp_path):
+    search(tmp_path, trials=1)
+    before = (tmp_path / "gsn-study.json").read_bytes()
+    with pytest.raises(ValueError, match=f"differs in {name};"):
+        search(tmp_path, trials=2, **change)
+    assert (tmp_path / "gsn-study.json").read_bytes() == before
+
+
+def test_a_users_preset_is_not_written_over(tmp_path):
+    (tmp_path / "preset.toml").write_text("lr = 0.1")
+    with pytest.raises(FileExistsError, match="would replace"):
+        search(tmp_path, trials=1)
+
+
+def test_a_preset_keeps_training_without_early_stopping(tmp_path):
+    search(tmp_path, trials=1, patience=None)
+    assert preset(tmp_path)[1]["patience"] == 8
+
+
+def test_a_stored_study_of_format_1_opens_whole_and_goes_on(tmp_path):
+    study = gsn.training.load_study(STORED)
+    stored = json.loads((STORED / "gsn-study.json").read_text())["trials"]
+    assert [(t.values, t.val) for t in study.trials] == [(t["values"], t["val"]) for t in stored]
+    assert preset(STORED) == study.preset()
+    assert study.preset() == (MLP.clone(dropout=0.3), {"epochs": 8, "lr": 0.0796})
+
+    folder, ran = shutil.copytree(STORED, tmp_path / "study"), []
+    longer = search(folder, ring(), trials=4, callback=ran.append)
+    assert longer.trials == [*study.trials, *ran]
+    assert len(ran) == 1
