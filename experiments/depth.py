@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 import gsn_jax as gsn
 from gsn_jax import diagnostics
 
-RUNS = {"texas": 10, "cora": 3}
+RUNS = {"texas": 10, "wisconsin": 10, "cora": 3}
 MODELS = ("gcn", "gcn-pairnorm", "gcnii", "gsn")
 DEPTHS = (2, 4, 16, 64)
 MEASURES = {
@@ -52,7 +52,7 @@ def _measures(z: jax.Array, graph: jraph.GraphsTuple) -> dict[str, jax.Array]:
 
 
 def report(experiment: Experiment) -> None:
-    figure = Figure((15, 5.6), layout="constrained")
+    figure = Figure((15, 8), layout="constrained")
     rows, cells = [], []
     for data, axes in zip(RUNS, figure.subplots(len(RUNS), len(MEASURES)), strict=True):
         lines = {

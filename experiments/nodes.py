@@ -38,20 +38,25 @@ PUBLISHED = {
     "pubmed": "80.3 GCNII",
     "minesweeper": "99.1 CSNN; tuned GCN 97.9, GCN 89.8",
 }
+# GSN's shipped presets for these are from a longer search, so they are scored apart and kept.
+LONGER = ("texas", "wisconsin", "cornell", "cora", "citeseer")
 CELLS = [{"data": data, "model": model} for data in BUDGETS for model in TITLES]
+CELLS += [{"data": data, "model": "shipped"} for data in LONGER]
 QUICK = [{"data": "texas", "model": model} for model in ("mlp", "gsn", "gsn-no-springs")]
 
 
 def run(experiment: Experiment, data: str, model: str) -> None:
+    cell, budget, dataset = {"data": data, "model": model}, BUDGETS[data], experiment.data(data)
+    if model == "shipped":
+        experiment.ledger.train(cell, gsn.training.preset(data), dataset, budget.final_runs)
+        return
     setup, more = start(data, model)
-    budget = BUDGETS[data]
     space = gsn.training.search_space(setup[0]) if budget.trials >= SMALL.trials else near(setup)
     if data in ("cora", "citeseer", "pubmed", "minesweeper"):
         del space["normalize_features"]  # settled for these
     if model == "sgc":
         space["lr"] = near(setup)["lr"]  # its published rate is above the usual range
-    cell, folder = {"data": data, "model": model}, experiment.study(data, model)
-    dataset, springs_on = experiment.data(data), model == "gsn"
+    folder, springs_on = experiment.study(data, model), model == "gsn"
     search_and_score(experiment, cell, setup, dataset, space | more, budget, folder, springs_on)
 
 
@@ -74,6 +79,14 @@ def report(experiment: Experiment) -> None:
     header = ["Data", "Rest ratio", "GSN less β = 0", "Best baseline", "GSN less that", "Goal"]
     rows = [_springs(data, line) for data, line in results.items() if line["gsn"]]
     experiment.publish("springs", gsn.tables.Table(header, rows).markdown())
+
+    rows = []
+    for data in LONGER:
+        cell = {"data": data, "model": "shipped"}
+        runs = _report.finished(experiment, cell, BUDGETS[data].final_runs)
+        rows.append([data, _report.score(runs), _report.rest_ratios(runs), _goal(data, runs)])
+    table = gsn.tables.Table(["Data", "GSN", "Rest ratio", "Goal"], rows)
+    experiment.publish("shipped", table.markdown())
     _write_presets(experiment, results)
 
 
@@ -87,12 +100,15 @@ def _springs(data: str, line: dict[str, list[Row]]) -> list[str]:
     if all(baselines.values()):
         best = max(baselines, key=lambda model: _report.mean(baselines[model], "val"))
         rival, lead = TITLES[best], _report.gain(springs, baselines[best])
-    goal = ""
-    if data in GOALS:
-        short = GOALS[data] - 100 * _report.mean(springs, "test")
-        goal = f"{GOALS[data]}: " + (f"missed by {short:.2g}" if short > 0 else "met")
     gain = _report.gain(springs, line["gsn-no-springs"])
-    return [data, _report.rest_ratios(springs), gain, rival, lead, goal]
+    return [data, _report.rest_ratios(springs), gain, rival, lead, _goal(data, springs)]
+
+
+def _goal(data: str, runs: list[Row]) -> str:
+    if data not in GOALS or not runs:
+        return ""
+    short = GOALS[data] - 100 * _report.mean(runs, "test")
+    return f"{GOALS[data]}: " + (f"missed by {short:.2f}" if short > 0 else "met")
 
 
 def _write_presets(experiment: Experiment, results: dict[str, dict[str, list[Row]]]) -> None:
@@ -100,6 +116,8 @@ def _write_presets(experiment: Experiment, results: dict[str, dict[str, list[Row
     presets: dict[str, dict[str, Any]] = {}
     for model in TITLES:
         for data in (data for data, line in results.items() if line[model]):
+            if model == "gsn" and data in LONGER:
+                continue
             kind, settings = read_preset(experiment.study(data, model))
             presets.setdefault(kind, {})[data + model.removeprefix(kind)] = settings
     text = "# The winners of experiments/nodes.py, which writes this file.\n\n"
