@@ -7,11 +7,13 @@ import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import filelock
 from _ledger import Ledger, Row, Setup
 
 import gsn_jax as gsn
+from gsn_jax.training._folder import write_text
 
 ROOT = Path(__file__).parents[1]
 
@@ -54,12 +56,11 @@ class Experiment:
         page = self.root / "docs" / "results.md"
         if page.exists():
             marks = rf"(<!-- {name} -->\n).*?(<!-- /{name} -->)"
-            with self.ledger.lock("page"):
-                old = page.read_text(encoding="utf-8")
-                new, found = re.subn(marks, lambda m: f"{m[1]}{text}{m[2]}", old, flags=re.DOTALL)
-                if not found:
-                    raise ValueError(f"{page} has no place marked for {name}")
-                page.write_text(new, encoding="utf-8")
+            old = page.read_text(encoding="utf-8")
+            new, found = re.subn(marks, lambda m: f"{m[1]}{text}{m[2]}", old, flags=re.DOTALL)
+            if not found:
+                raise ValueError(f"{page} has no place marked for {name}")
+            write_text(page, new)
 
 
 def main(
@@ -92,11 +93,12 @@ def main(
         root = args.out or (Path(scratch) if args.quick else ROOT)
         experiment = Experiment(name, root, args.quick)
         for cell in [] if args.report else chosen:
-            lock = experiment.ledger.lock(_path(cell).replace("/", " "))
+            lock = experiment.ledger.lock(f"{name} {_path(cell)}".replace("/", " "))
             with contextlib.suppress(filelock.Timeout), lock.acquire(timeout=0):
                 print(_path(cell), flush=True)
                 run(experiment, **cell)
-        report(experiment)
+        with experiment.ledger.lock("reports"):
+            report(experiment)
 
 
 def _path(cell: Row) -> str:

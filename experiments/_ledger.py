@@ -28,7 +28,7 @@ class Ledger:
 
     def add(self, row: Row) -> None:
         row = {key: _short(value) for key, value in row.items() if value is not None}
-        with self.lock("ledger"), self.path.open("a", encoding="utf-8") as file:
+        with self.lock(self.path.name), self.path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(row, ensure_ascii=False) + "\n")
 
     def train(
@@ -57,7 +57,7 @@ class Ledger:
     def lock(self, name: str) -> filelock.BaseFileLock:
         folder = self.path.parent / ".gsn-locks"
         folder.mkdir(parents=True, exist_ok=True)
-        return filelock.FileLock(folder / f"{self.path.stem} {name}")
+        return filelock.FileLock(folder / name)
 
 
 def as_runs(rows: list[Row]) -> list[gsn.training.Run]:

@@ -1,6 +1,6 @@
 """From a ledger's rows to the cells, notes and curves of docs/results.md."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,9 +37,9 @@ def gain(rows: list[Row], baseline: list[Row]) -> str:
     return "{} ({} to {})".format(*(signed(x, "accuracy") for x in ends))
 
 
-def mean(rows: list[Row], key: str) -> float:
+def mean(rows: list[Row], key: str, reduce: Callable[..., Any] = np.mean) -> float:
     values = [row[key] for row in rows if not row["diverged"]]
-    return float(np.mean(values)) if values else np.nan
+    return float(reduce(values)) if values else np.nan
 
 
 def rest_ratios(rows: list[Row]) -> str:
@@ -66,7 +66,7 @@ def curves(ax: Axes, x: Sequence[Any], lines: Mapping[str, Sequence[list[Row]]],
         y = unit * np.array([mean(rows, key) for rows in cells])
         (line,) = ax.plot(x, y, "o-", label=name, markersize=4)
         if key == "test":
-            spread = unit * np.array([np.std([r[key] for r in rows] or 0) for rows in cells])
+            spread = unit * np.array([mean(rows, key, np.std) for rows in cells])
             ax.fill_between(x, y - spread, y + spread, color=line.get_color(), alpha=0.15, lw=0)
     ax.grid(alpha=0.3)
 

@@ -73,8 +73,6 @@ def search_and_score(
     model, options = experiment.sized(setup)
     if experiment.quick:
         budget, space = Budget(2, 1, experiment.runs(budget.final_runs)), {"lr": space["lr"]}
-    if len(experiment.ledger.rows(**cell)) >= budget.final_runs:
-        return
     study = gsn.training.tune(
         model,
         data,

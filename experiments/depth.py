@@ -77,7 +77,7 @@ def report(experiment: Experiment) -> None:
     figure.axes[0].legend()
     _report.save(experiment, figure)
     header = ["Data", "Model", *(f"{k} layers" for k in DEPTHS), "64 less its best"]
-    table = gsn.tables.Table(header, rows, labels=2)
+    table = gsn.tables.Table(header, rows, left_columns=2)
     experiment.publish("depth", table.markdown() + _report.footnote(experiment, cells))
 
 

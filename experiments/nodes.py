@@ -11,6 +11,7 @@ from _ledger import Row
 from _search import TITLES, Budget, near, search_and_score, start
 
 import gsn_jax as gsn
+from gsn_jax.training._folder import write_text
 from gsn_jax.training._preset_file import read_preset
 
 SMALL, LARGE = Budget(20, 5, 10), Budget(8, 1, 3)
@@ -73,7 +74,9 @@ def report(experiment: Experiment) -> None:
         [data, _budget(data), *map(_report.score, line.values()), PUBLISHED.get(data, "none")]
         for data, line in results.items()
     ]
-    table = gsn.tables.Table(["Data", "Budget", *TITLES.values(), "Published"], rows, labels=2)
+    table = gsn.tables.Table(
+        ["Data", "Budget", *TITLES.values(), "Published"], rows, left_columns=2
+    )
     experiment.publish("nodes", table.markdown() + _report.footnote(experiment, cells))
 
     header = ["Data", "Rest ratio", "GSN less β = 0", "Best baseline", "GSN less that", "Goal"]
@@ -121,8 +124,7 @@ def _write_presets(experiment: Experiment, results: dict[str, dict[str, list[Row
             kind, settings = read_preset(experiment.study(data, model))
             presets.setdefault(kind, {})[data + model.removeprefix(kind)] = settings
     text = "# The winners of experiments/nodes.py, which writes this file.\n\n"
-    path = experiment.file("gsn_jax/training/tuned.toml")
-    path.write_text(text + tomli_w.dumps(presets), encoding="utf-8")
+    write_text(experiment.file("gsn_jax/training/tuned.toml"), text + tomli_w.dumps(presets))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

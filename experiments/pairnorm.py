@@ -67,7 +67,7 @@ def report(experiment: Experiment) -> None:
     plain, normed = (_report.finished(experiment, cell, PAPER_RUNS) for cell in PAPER)
     header = ["No normalisation", "PairNorm", "Gain", "PairNorm, published"]
     row = [_report.score(plain), _report.score(normed), _report.gain(normed, plain), PUBLISHED]
-    experiment.publish("pairnorm-paper", gsn.tables.Table(header, [row], labels=0).markdown())
+    experiment.publish("pairnorm-paper", gsn.tables.Table(header, [row], left_columns=0).markdown())
 
     rows, cells = [], []
     columns = list(itertools.product(FEATURES[::-1], NORMS))
@@ -80,7 +80,7 @@ def report(experiment: Experiment) -> None:
             rows += [[data, model.upper(), depth, *map(_report.score, line)]] * any(line)
             cells += line
     header = ["Data", "Model", "Layers", "All features", "with PairNorm"]
-    table = gsn.tables.Table([*header, "Missing features", "with PairNorm"], rows, labels=2)
+    table = gsn.tables.Table([*header, "Missing features", "with PairNorm"], rows, left_columns=2)
     experiment.publish("pairnorm", table.markdown() + _report.footnote(experiment, cells))
 
 

@@ -9,6 +9,10 @@ import jax
 import numpy as np
 
 
+class Infeasible(ValueError):
+    """Settings that are each valid, but too much for this graph or machine. A search goes on."""
+
+
 def is_traced(value: Any) -> bool:
     return any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value))
 

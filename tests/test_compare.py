@@ -81,6 +81,7 @@ def test_errors_are_not_shown_in_percent():
     [
         ({"a": runs(0.1, 0.2), "b": runs(0.1)}, {}, "seed 1 on split 1"),
         ({"a": runs(0.1) * 2}, {}, "same seed and split"),
+        ({"a": runs(2.5)}, {}, 'metric="mae"'),
         ({"a": runs(math.nan)}, {}, "no test score"),
         ({"gcn": runs(0.1)}, {"baseline": "GCN"}, "did you mean 'gcn'"),
         ({"a": runs(0.1)}, {"confidence": 95}, r"in \(0, 1\)"),
@@ -127,7 +128,7 @@ def test_a_ragged_table_and_an_unknown_ending_are_refused(tmp_path):
 
 
 def test_the_command_compares_what_train_would_score(run, edge_file, tmp_path):
-    preset = tmp_path / "Narrow.toml"
+    preset = tmp_path / "Rate=0.1.toml"
     preset.write_text('model = "mlp"\nlr = 0.1\n')
     flags = [*edge_file[1:], "--runs", 2, "--epochs", 5]
     outs = ["--out", tmp_path / "t.TEX", "--out", tmp_path / "new" / "t.md", "--format", "csv"]

@@ -106,6 +106,36 @@ def test_a_users_preset_is_not_written_over(tmp_path):
         search(tmp_path, trials=1)
 
 
+def test_an_edited_preset_is_kept(tmp_path):
+    search(tmp_path, trials=1)
+    (tmp_path / "preset.toml").write_text("lr = 0.123")
+    with pytest.warns(UserWarning, match="was edited"):
+        search(tmp_path, trials=2)
+    assert (tmp_path / "preset.toml").read_text() == "lr = 0.123"
+
+
+def test_the_preset_is_the_winner_so_far_after_every_trial(tmp_path):
+    seen = []
+
+    def check(_):
+        seen.append(preset(tmp_path))
+        assert seen[-1] == gsn.training.load_study(tmp_path).preset()
+
+    search(tmp_path, trials=4, lr=1e-4, callback=check)
+    assert seen[0] != seen[-1]
+
+
+def test_a_mistake_stops_the_search_and_leaves_the_folder_to_the_corrected_call(tmp_path):
+    with pytest.raises(ValueError, match="batch_size is for labelled graphs"):
+        search(tmp_path, trials=2, batch_size=8)
+    assert len(search(tmp_path, trials=2).trials) == 2
+
+
+def test_trials_that_did_not_fit_in_memory_run_once_there_is_more(tmp_path):
+    assert "memory budget" in search(tmp_path, trials=1, memory_budget=1e-9).trials[0].fault
+    assert search(tmp_path, trials=1).trials == search(None, trials=1).trials
+
+
 def test_a_preset_keeps_training_without_early_stopping(tmp_path):
     search(tmp_path, trials=1, patience=None)
     assert preset(tmp_path)[1]["patience"] == 8

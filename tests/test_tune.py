@@ -13,6 +13,8 @@ import pytest
 
 import gsn_jax as gsn
 from gsn_jax.training import Range, _samplers, _tune, preset, tune
+from gsn_jax.training._presets import shipped
+from gsn_jax.training._space import checked_space
 
 pytestmark = pytest.mark.quick_compile
 
@@ -124,7 +126,7 @@ def test_the_usual_space_leaves_a_control_without_springs():
 
 def test_a_users_module_is_tuned_by_its_fields_but_has_no_preset_file(tmp_path):
     class Scaled(nn.Module):
-        gain: int = 1
+        gain: int | None = 1
 
         @nn.compact
         def __call__(self, x, graph, train):
@@ -140,6 +142,15 @@ def test_a_users_module_is_tuned_by_its_fields_but_has_no_preset_file(tmp_path):
         gsn.training.load_study(tmp_path).preset()
 
 
+def test_a_field_is_searched_by_its_annotation_and_not_by_its_default():
+    class Own(gsn.models.MLP):
+        rate: float = 0
+        width: int | None = None
+
+    space = checked_space({"rate": Range(0, 1), "width": Range(4.0, 16.0)}, Own(), {})
+    assert (type(space["rate"].low), type(space["width"].low)) == (float, int)
+
+
 @pytest.mark.parametrize(
     ("space", "options", "message"),
     [
@@ -152,6 +163,8 @@ def test_a_users_module_is_tuned_by_its_fields_but_has_no_preset_file(tmp_path):
         ({"norm": Range(0, 1)}, {}, "not a number"),
         ({}, {}, "nothing to search"),
         (RATES, {"method": "grid"}, "list of values for lr"),
+        (None, {"method": "grid"}, "needs its values"),
+        (RATES, {"optimizer": optax.sgd(0.1)}, "its own rates"),
         (RATES, {"springs_on": True}, "no springs"),
         (RATES, {"epoch": 3}, "did you mean 'epochs'"),
     ],
@@ -209,3 +222,22 @@ def test_a_faulty_preset_file_is_named_with_its_fault(text, message, tmp_path):
     with pytest.raises(ValueError, match=message) as error:
         preset(tmp_path / "mine.toml")
     assert "mine.toml" in str(error.value)
+
+
+def test_a_preset_file_that_names_no_model_is_for_the_one_asked_for(tmp_path):
+    (tmp_path / "rates.toml").write_text("lr = 0.05")
+    assert preset(tmp_path / "rates.toml", "mlp") == (gsn.models.MLP(), {"lr": 0.05})
+
+
+def test_a_study_with_a_shipped_presets_name_is_not_mistaken_for_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "texas").mkdir()
+    (tmp_path / "texas" / "preset.toml").write_text("depth = 3")
+    with pytest.raises(ValueError, match=r"write \./texas"):
+        preset("texas")
+    assert preset("./texas")[0].depth == 3
+
+
+def test_no_shipped_preset_hides_another():
+    by_hand, tuned = shipped("presets.toml"), shipped("tuned.toml")
+    assert [(m, name) for m in by_hand for name in by_hand[m] if name in tuned.get(m, {})] == []

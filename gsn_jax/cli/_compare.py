@@ -54,6 +54,8 @@ def run(args: argparse.Namespace) -> int:
         raise ValueError("two models have the same title; name them, as in deep=gcn:FILE")
     if len({(x.settings | given).get("test_on", "split") for x in presets.values()}) > 1:
         raise ValueError("these presets test on different nodes; choose for all with --test-on")
+    for preset in presets.values():
+        configure(preset.model, preset.settings | given)  # before anything trains
     data = load_data(args)
     for path in args.out or []:
         format_of(path)
@@ -70,16 +72,24 @@ def run(args: argparse.Namespace) -> int:
     print(getattr(comparison, args.format)(), end="")
     for path in args.out or []:
         comparison.save(path)
+    if not any(score.runs for score in comparison.scores.values()):
+        raise ValueError("every run diverged, so there is no score; try a lower --lr")
     return 0
 
 
 def _entry(text: str, data: str) -> tuple[str, Preset]:
-    """A title may hold an equals sign, as in "β = 0=gsn:cora-no-springs"."""
-    title, _, rest = ("", "", text) if Path(text).exists() else text.rpartition("=")
-    title, rest = title.strip() or rest, rest.strip()
+    """Titles and paths may hold equals signs too, as in "β = 0=gsn:cora-no-springs"."""
+    cuts = [0, *(k + 1 for k, mark in enumerate(text) if mark == "=")]
+    cut = next((k for k in cuts if _names_a_model(text[k:].strip())), cuts[-1])
+    rest = text[cut:].strip()
+    title = text[:cut].removesuffix("=").strip() or rest
     model, _, name = rest.partition(":")
     if model.lower() in MODELS:
         return title, named_preset(model.lower(), name or None, data)
     if not Path(rest).exists() and as_name(model) is not None:
         check_choice("model", model, MODELS)
     return title, named_preset(None, str(Path(rest).expanduser().absolute()), data)
+
+
+def _names_a_model(text: str) -> bool:
+    return text.partition(":")[0].lower() in MODELS or Path(text).expanduser().exists()

@@ -40,7 +40,7 @@ def data_options(args: argparse.Namespace) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def shown_warnings() -> Iterator[None]:
-    """Warnings are printed once the graph has loaded, so that a mistake stays one message."""
+    """Warnings are printed once the work is done, so that a mistake stays one message."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always", UserWarning)
         yield

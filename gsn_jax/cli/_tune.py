@@ -10,7 +10,7 @@ from typing import Any
 
 from gsn_jax._checks import check_choice
 from gsn_jax._settings import Declared, check_settings, declared
-from gsn_jax.cli._data import add_data_arguments, load_data, sizes
+from gsn_jax.cli._data import add_data_arguments, load_data, shown_warnings, sizes
 from gsn_jax.cli._flags import add_options, add_settings, as_flags, given_settings
 from gsn_jax.cli._output import print_json
 from gsn_jax.cli._presets import add_preset_arguments, named_preset, settled
@@ -58,6 +58,8 @@ def run(args: argparse.Namespace) -> int:
     check_settings(tune, search)
     given = {k: x for k, x in given_settings(args, preset.model).items() if k not in search}
     typed = _typed_space(args.search or [], declared(MODELS[preset.model]) | declared(fit))
+    if search["method"] == "grid" and not typed:
+        raise ValueError("a grid needs its values; add them, as in --search depth=2,4")
 
     def setup(settings: dict[str, Any]) -> tuple[Any, Space, dict[str, Any]]:
         fixed = {k: x for k, x in (settings | given).items() if k not in search}
@@ -78,7 +80,8 @@ def run(args: argparse.Namespace) -> int:
         outcome = ", but ".join(score + [trial.fault or ""] * bool(trial.fault))
         print(f"Trial {trial.number}: {outcome} ({listed(trial.values)})", file=notes, flush=True)
 
-    study = tune(model, data, space, out=args.out, callback=show, **search, **options)
+    with shown_warnings():
+        study = tune(model, data, space, out=args.out, callback=show, **search, **options)
     print(study.summary(), file=notes)
     settings = (as_preset(*study.preset()) or ("", {}))[1]
     if args.out is None:

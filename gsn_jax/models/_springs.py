@@ -21,6 +21,7 @@ from gsn_jax.models._layers import Dropout, Features, Linear
 from gsn_jax.ops._edges import degree_scaled, one_way
 from gsn_jax.ops._inputs import edge_array
 
+PARTS = ("potential", "stiffness", "metric")  # the fields that hold code
 PerEdge = Callable[[jax.Array, Graph, bool], Edges]  # (z0, graph, train) -> a value per entry
 Attention = Annotated[
     Literal["concat", "bilinear", "cosine"], Setting("how an edge's two ends set its rest length")
@@ -71,7 +72,7 @@ class SpringModel(Model, kw_only=True):
     metric: PerEdge | None = None
 
     def __post_init__(self) -> None:
-        for name in ("potential", "stiffness", "metric"):
+        for name in PARTS:
             part = getattr(self, name)
             if isinstance(part, type) or not (part is None or callable(part)):
                 raise TypeError(f"{name} must be a function or a module instance, not {part!r}")

@@ -39,7 +39,7 @@ class Comparison(Table):
         self.metric, self.confidence = metric, confidence
         interval = f"{100 * confidence:g}% interval"
         header = ["Model", "Runs", f"Test {METRICS[metric].title}", interval]
-        header += [f"Less {baseline}", interval, "p"]
+        header += [f"Difference from {baseline}", "Its interval", "p"]
         super().__init__(header, [[name, *_cells(x, metric)] for name, x in scores.items()])
 
     def csv(self) -> str:
@@ -47,10 +47,12 @@ class Comparison(Table):
             "model",
             "baseline",
             "metric",
+            "confidence",
             *(field.name for field in dataclasses.fields(Score)),
         ]
+        shared = self.baseline, self.metric, self.confidence
         rows = [
-            [name, self.baseline, self.metric, *(None if math.isnan(x) else x for x in numbers)]
+            [name, *shared, *(None if math.isnan(x) else x for x in numbers)]
             for name, score in self.scores.items()
             for numbers in [dataclasses.astuple(score)]
         ]
@@ -73,7 +75,8 @@ def compare(
     if not isinstance(results, Mapping) or not results:
         raise ValueError("give the results under names, as in {'GSN': result, 'GCN': other}")
     check_range("confidence", confidence, 0, 1, "()")
-    baseline = next(iter(results)) if baseline is None else baseline
+    results = {str(name): each for name, each in results.items()}
+    baseline = next(iter(results)) if baseline is None else str(baseline)
     check_choice("baseline", baseline, list(results))
     metric = _shared_metric(results, metric)
     tests = {name: _by_run(name, each) for name, each in results.items()}
@@ -86,6 +89,8 @@ def compare(
                 f"{odd[0][1]}, so they cannot be paired; train all with the same runs and seed"
             )
         values = np.array([x for x in own.values() if x is not None])
+        if METRICS[metric].sign > 0 and (values > 1).any():
+            raise ValueError(f'{name} has a score above 1; for errors, give metric="mae" or "rmse"')
         paired = [(x, reference[run]) for run, x in own.items() if name != baseline]
         gaps = np.array([x - y for x, y in paired if x is not None and y is not None])
         level, gap = _estimate(values, confidence), _estimate(gaps, confidence)

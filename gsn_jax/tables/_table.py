@@ -24,12 +24,15 @@ _LATEX = str.maketrans(
     | {"\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "~": r"\textasciitilde{}"}
     | {"<": "$<$", ">": "$>$", "|": "$|$", "−": "$-$", "–": "{--}"}
     | {"±": r"$\pm$", "≤": r"$\le$", "≥": r"$\ge$", "×": r"$\times$", "†": r"\dag{}"}
+    | {"≈": r"$\approx$", "∞": r"$\infty$", "→": r"$\to$"}
+    | {mark: f"$^{digit}$" for digit, mark in enumerate("⁰¹²³⁴⁵⁶⁷⁸⁹")}
+    | {mark: f"$_{digit}$" for digit, mark in enumerate("₀₁₂₃₄₅₆₇₈₉")}
     | {letter: f"$\\{name}$" for letter, name in _GREEK}
 )
 
 
 class Table:
-    """The first `labels` columns are aligned left, and the rest right. None is an empty cell.
+    """The first `left_columns` are aligned left, and the rest right. None is an empty cell.
 
     >>> print(Table(["model", "score"], [["a|b", 0.5]]).markdown(), end="")
     | model | score |
@@ -38,7 +41,7 @@ class Table:
     """
 
     def __init__(
-        self, header: Sequence[object], rows: Iterable[Sequence[object]], *, labels: int = 1
+        self, header: Sequence[object], rows: Iterable[Sequence[object]], *, left_columns: int = 1
     ) -> None:
         self._lines = [["" if x is None else str(x) for x in line] for line in [header, *rows]]
         if not len(header):
@@ -46,7 +49,7 @@ class Table:
         for number, row in enumerate(self._lines[1:]):
             if len(row) != len(header):
                 raise ValueError(f"row {number} has {len(row)} cells, but the header {len(header)}")
-        self._left = [column < labels for column in range(len(header))]
+        self._left = [column < left_columns for column in range(len(header))]
 
     def markdown(self) -> str:
         header, *rows = ([_MARKUP.sub(r"\\\g<0>", x) for x in line] for line in self._flat())

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import flax.linen as nn
 import optax
 
+from gsn_jax._checks import Infeasible
 from gsn_jax._settings import Setting, check_settings, declared
 from gsn_jax.datasets import Dataset
 from gsn_jax.graph._batches import size_buckets
@@ -183,9 +184,9 @@ def _check_repulsion(model: SpringModel, data: Dataset) -> None:
     if model.potential not in (None, hooke) or model.stiffness is not None:
         return  # the bound is known for Hooke's law only
     if model.alpha == 0:
-        raise ValueError("repulsion needs an alpha above 0, to hold the nodes in place")
+        raise Infeasible("repulsion needs an alpha above 0, to hold the nodes in place")
     if model.repulsion >= (bound := max_repulsion(data.graph, alpha=model.alpha)):
-        raise ValueError(
+        raise Infeasible(
             f"repulsion {model.repulsion:g} leaves the energy with no minimum; on this graph "
             f"and with alpha {model.alpha:g} it must be below {bound:.3g}"
         )

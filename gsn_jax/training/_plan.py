@@ -10,6 +10,7 @@ import jax
 import numpy as np
 import psutil
 
+from gsn_jax._checks import Infeasible
 from gsn_jax.models._base import Model
 from gsn_jax.training._programs import Programs, programs_for
 
@@ -62,7 +63,7 @@ def make_plan(
             programs = programs_for(recipe, programs.mesh)
         else:
             can_narrow = isinstance(model, Model) and not model.bfloat16 and not _on_cpu()
-            raise ValueError(
+            raise Infeasible(
                 f"one run needs about {plan.bytes / GIB:.3g} GiB, but the memory budget is "
                 f"{budget / GIB:.3g} GiB; lower hidden or depth, {'set bfloat16, ' * can_narrow}"
                 "split the graph over more devices with shard, or raise memory_budget"

@@ -16,25 +16,21 @@ from gsn_jax.training._fit import fit, with_defaults
 FILE = "preset.toml"
 
 
-def write_preset(folder: Path, model: str, settings: Mapping[str, Any]) -> None:
-    record = {"format": _folder.FORMAT, "model": model} | storable(settings)
-    _folder.write_text(folder / FILE, tomli_w.dumps(record))
-
-
-def storable(settings: Mapping[str, Any]) -> dict[str, Any]:
+def preset_text(model: str, settings: Mapping[str, Any]) -> str:
     """TOML has no None. That is the default wherever it is allowed, except for the patience."""
     settings = _folder.plain(dict(settings))
     if settings.get("patience", 0) is None:
         settings["patience"] = with_defaults(settings)["epochs"]
-    return {name: value for name, value in settings.items() if value is not None}
+    given = {name: value for name, value in settings.items() if value is not None}
+    return tomli_w.dumps({"format": _folder.FORMAT, "model": model} | given)
 
 
-def read_preset(path: Path) -> tuple[str, dict[str, Any]]:
-    """The model's name, and its settings and those of `fit`."""
+def read_preset(path: Path, model: str = "gsn") -> tuple[str, dict[str, Any]]:
+    """The file's model, or else the given one, and its settings and those of `fit`."""
     path = path / FILE if path.is_dir() else path
     if not path.exists():
         raise FileNotFoundError(
-            f"there is no preset file {path}; a search writes one once all its trials have run"
+            f"there is no preset file {path}; a search writes one once a trial has won"
         )
     try:
         entries = tomllib.loads(path.read_text(encoding="utf-8-sig"))
@@ -48,7 +44,7 @@ def read_preset(path: Path) -> tuple[str, dict[str, Any]]:
     try:
         if len({name.lower().replace("-", "_") for name in entries}) < len(entries):
             raise ValueError("a setting is given twice, in two spellings")
-        model = str(settings.pop("model", "gsn"))
+        model = str(settings.pop("model", model))
         _check(model, settings)
     except ValueError as error:
         raise ValueError(f"in {path}, {error}") from error

@@ -15,7 +15,7 @@ from gsn_jax._settings import declared
 from gsn_jax.datasets._load import as_name, plain_name
 from gsn_jax.models._catalog import MODELS
 from gsn_jax.training._fit import fit
-from gsn_jax.training._preset_file import read_preset
+from gsn_jax.training._preset_file import FILE, read_preset
 from gsn_jax.training._resume import MACHINE_OPTIONS
 from gsn_jax.training._store import describe_model
 
@@ -46,16 +46,21 @@ def preset(
 def find_preset(
     name: str | os.PathLike[str], model: str | None, keywords: Sequence[str] = ()
 ) -> Preset:
-    """A shipped name wins over a folder of that name. `keywords` are names with no settings."""
+    """`keywords` are names with no settings."""
     kind = model or "gsn"
     presets: dict[str, dict[str, Any]] = {key: {} for key in keywords} | stored_presets(kind)
     if isinstance(name, str):
         for key, settings in presets.items():
             if plain_name(key) == plain_name(name):
+                if Path(name, FILE).exists():
+                    raise ValueError(
+                        f"{name} is both a shipped preset and a study's folder; "
+                        f"write ./{name} for the folder, or rename it"
+                    )
                 return Preset(kind, key, settings)
         if as_name(name) is not None and not Path(name).is_dir():
             check_choice(f"{kind} preset", name, presets)
-    found, settings = read_preset(Path(name).expanduser())
+    found, settings = read_preset(Path(name).expanduser(), kind)
     if model not in (None, found):
         raise ValueError(f"{name} is a preset of {found}, not of {model}; leave the model out")
     return Preset(found, os.fspath(name), settings)

@@ -10,7 +10,7 @@ import numpy as np
 from gsn_jax.training._space import Range, Space
 
 _RANDOM_TRIALS = 5  # before TPE has enough to go on
-_DRAWS = 200  # after as many repeats, the space counts as used up
+_DRAWS = 2000  # after as many repeats, the space counts as used up
 
 
 def grid(space: Space) -> list[dict[str, Any]]:

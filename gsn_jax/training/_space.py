@@ -3,6 +3,7 @@
 import dataclasses
 import math
 import numbers
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -11,12 +12,14 @@ import numpy as np
 
 from gsn_jax._checks import check_choice, check_range
 from gsn_jax._settings import check_settings, declared
-from gsn_jax.models._springs import SpringModel
+from gsn_jax.models._base import Model
+from gsn_jax.models._springs import PARTS, SpringModel
 from gsn_jax.training._fit import fit, rates_in_force, with_defaults
 from gsn_jax.training._resume import MACHINE_OPTIONS
 
 BETA_SHARE = "beta_share"  # β over 1 − α, as the range of β that makes sense depends on α
-_NOT_SEARCHED = ("runs", "seed", "test_on", "missing_features", "num_outputs", "name", "parent")
+RATES = ("lr", "weight_decay", "layer_weight_decay")
+_NOT_SEARCHED = ("runs", "seed", "test_on", "missing_features")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +72,7 @@ def checked_space(space: Space, model: nn.Module, options: dict[str, Any]) -> di
     checked = {}
     for name, values in space.items():
         check_choice("setting to search", name, list(dict.fromkeys(names)))
-        kind = entries[name].kind if name in entries else type(getattr(model, name, 0.0))
+        kind = entries[name].kind if name in entries else _kind(model, name)
         checked[name] = values = _checked_values(name, values, kind)
         for value in (values.low, values.high) if isinstance(values, Range) else values:
             _check_value(name, value, model, options)
@@ -81,20 +84,22 @@ def checked_space(space: Space, model: nn.Module, options: dict[str, Any]) -> di
 
 
 def settings_of(model: nn.Module) -> dict[str, Any]:
-    """The fields that hold a number, a word or a switch."""
-    if names := declared(type(model)):
-        return {name: getattr(model, name) for name in names}
+    """The fields that hold numbers, words or switches."""
+    others = ["name", "parent", *["num_outputs"] * isinstance(model, Model)]
+    others += PARTS * isinstance(model, SpringModel)
     values = {field.name: getattr(model, field.name) for field in dataclasses.fields(model)}
-    return {k: x for k, x in values.items() if _is_plain(x) and k not in ("name", "parent")}
+    return {
+        name: value
+        for name, value in values.items()
+        if name not in others and all(map(_is_plain, value if type(value) is tuple else [value]))
+    }
 
 
 def values_in_force(space: Space, model: nn.Module, options: dict[str, Any]) -> dict[str, Any]:
     """The starting point of the searched settings."""
     values = with_defaults(options) | settings_of(model)
     if options.get("optimizer") is None:
-        values |= rates_in_force(
-            values["lr"], values["weight_decay"], values["layer_weight_decay"], None
-        )
+        values |= rates_in_force(**{name: values[name] for name in RATES}, optimizer=None)
     if isinstance(model, SpringModel):
         values["beta"] = beta = model._settings()["beta"]
         values[BETA_SHARE] = round(beta / (1 - model.alpha), 12) if model.alpha < 1 else None
@@ -111,6 +116,13 @@ def applied(
         model.clone(**{name: value for name, value in values.items() if name in own}),
         options | {name: value for name, value in values.items() if name not in own},
     )
+
+
+def _kind(model: nn.Module, name: str) -> type:
+    """By the field's annotation, which may be text, as in "int | None"."""
+    annotations = {field.name: str(field.type) for field in dataclasses.fields(model)}
+    words = re.findall(r"\w+", annotations.get(name, ""))
+    return next((kind for kind in (float, int, bool, str) if kind.__name__ in words), float)
 
 
 def _checked_values(name: str, values: Any, kind: type) -> Range | list[Any]:

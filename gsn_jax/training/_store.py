@@ -15,12 +15,12 @@ import jax
 from gsn_jax import potentials
 from gsn_jax._settings import declared
 from gsn_jax.models._catalog import MODELS
+from gsn_jax.models._springs import PARTS
 from gsn_jax.training import _folder
 from gsn_jax.training._inputs import Task
 from gsn_jax.training._result import Result, Run
 
 MODEL, PROGRESS = "gsn-model", "gsn-progress"
-_PARTS = ("potential", "stiffness", "metric")
 _POTENTIALS = {name: getattr(potentials, name) for name in ("hooke", "huber", "p_norm")}
 _PLAIN_FIELDS = ("metric", "config", "compile_seconds", "seconds_per_epoch", "memory_bytes")
 
@@ -105,7 +105,7 @@ def describe_model(model: nn.Module) -> dict[str, Any]:
     if name is None:
         return {"name": type(model).__name__, "settings": {}, "own": ["module"]}
     settings = {key: getattr(model, key) for key in (*declared(type(model)), "num_outputs")}
-    own = [part for part in _PARTS if getattr(model, part, None) is not None]
+    own = [part for part in PARTS if getattr(model, part, None) is not None]
     for key, potential in _POTENTIALS.items():
         if getattr(model, "potential", None) is potential:
             settings["potential"] = key

@@ -9,6 +9,8 @@ import flax.linen as nn
 from gsn_jax.training._metrics import METRICS
 from gsn_jax.training._space import applied
 
+DIVERGED = "a run diverged"
+
 
 @dataclass(frozen=True, kw_only=True)
 class StudyTrial:
@@ -53,8 +55,8 @@ class Study:
     def summary(self) -> str:
         best, metric = self.best, METRICS[self.metric]
         return (
-            f"The best of {len(self.trials)} trials is number {best.number}, with validation "
-            f"{metric.title} {metric.show(best.val or 0)}: {listed(best.values)}."
+            f"The best of {len(self.trials)} trials is number {best.number}: "
+            f"{listed(best.values)}. Validation {metric.title}: {metric.show(best.val or 0)}."
         )
 
     def __repr__(self) -> str:

@@ -7,26 +7,30 @@ The system frees the locks of a process that dies, so the next one to look takes
 import contextlib
 import dataclasses
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import filelock
+import flax.linen as nn
 
 from gsn_jax._settings import declared
 from gsn_jax.models._catalog import MODELS
 from gsn_jax.training import _folder
 from gsn_jax.training._fit import fit
-from gsn_jax.training._preset_file import FILE, write_preset
-from gsn_jax.training._presets import configure
+from gsn_jax.training._preset_file import FILE, preset_text
+from gsn_jax.training._presets import as_preset, configure
 from gsn_jax.training._resume import differences
+from gsn_jax.training._space import applied
 from gsn_jax.training._store import Folder
-from gsn_jax.training._study import Study, StudyTrial
+from gsn_jax.training._study import DIVERGED, Study, StudyTrial
 
 STUDY = "gsn-study"
 _POLL_SECONDS = 0.2
 
 Propose = Callable[[list[StudyTrial]], dict[str, Any] | None]
+Train = Callable[[StudyTrial], StudyTrial]
 
 
 def load_study(folder: Folder) -> Study:
@@ -57,21 +61,21 @@ class StudyFolder:
         (path / ".gsn-locks").mkdir(parents=True, exist_ok=True)
         self.path, self.job = path, job
 
-    def work(
-        self, propose: Propose, run: Callable[[StudyTrial], StudyTrial]
-    ) -> Iterator[StudyTrial]:
+    def work(self, propose: Propose, run: Train) -> Iterator[StudyTrial]:
         """Run trials until `propose` has no more and all have a result, whoever ran them."""
+        with self._lock("study"):
+            # Those that could not start get another chance, as there may be more memory now.
+            for trial in self.read():
+                if trial.fault and trial.val is None and trial.fault != DIVERGED:
+                    self._write(self.read(), dataclasses.replace(trial, fault=None))
         while True:
             with contextlib.ExitStack() as held:
                 with self._lock("study"):
                     trials = self.read()
-                    trial = self._claim(trials, propose, held)
-                if trial is not None:
-                    trial = run(trial)
-                    with self._lock("study"):
-                        self._write(self.read(), trial)
-            if trial is not None:
-                yield trial
+                    claimed = self._claim(trials, propose, held)
+                done = claimed and self._finish(claimed, run)
+            if done:
+                yield done
             elif all(map(is_finished, trials)):
                 return
             else:
@@ -88,9 +92,39 @@ class StudyFolder:
             )
         return [StudyTrial(**trial) for trial in record["trials"]]
 
-    def write_preset(self, model: str, settings: dict[str, Any]) -> None:
+    def keep_winner(self, start: tuple[nn.Module, dict[str, Any]]) -> Study:
+        """The study so far. Its preset file is brought up to date, unless someone has edited it."""
+
+        def text(trial: StudyTrial) -> str | None:
+            found = as_preset(*applied(*start, trial.values))
+            return found and preset_text(*found)
+
         with self._lock("study"):
-            write_preset(self.path, model, settings)
+            trials, file = list(filter(is_finished, self.read())), self.path / FILE
+            study = Study(metric=self.job["metric"], trials=trials, _start=start)
+            valid = [trial for trial in trials if not trial.fault]
+            old = file.read_text(encoding="utf-8", errors="replace") if file.exists() else None
+            if not valid or (new := text(study.best)) is None or new == old:
+                return study
+            if old is None or old in map(text, valid):
+                _folder.write_text(file, new)
+            else:
+                warnings.warn(
+                    f"{file} was edited, so it is kept; move it to get the winner", stacklevel=3
+                )
+            return study
+
+    def _finish(self, trial: StudyTrial, run: Train) -> StudyTrial:
+        try:
+            trial = run(trial)
+        except Exception:
+            with self._lock("study"):
+                if len(self.read()) == 1:  # so that the corrected command may have the folder
+                    _folder.remove(self.path, STUDY)
+            raise
+        with self._lock("study"):
+            self._write(self.read(), trial)
+        return trial
 
     def _claim(
         self, trials: list[StudyTrial], propose: Propose, held: contextlib.ExitStack

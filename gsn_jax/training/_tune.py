@@ -1,4 +1,4 @@
-"""`tune`: a search for settings that never sees a test label."""
+"""`tune`: a search for settings, on validation scores alone."""
 
 import contextlib
 import dataclasses
@@ -11,16 +11,17 @@ from typing import Annotated, Any, Literal
 import flax.linen as nn
 import numpy as np
 
-from gsn_jax._checks import check_choice
+from gsn_jax._checks import Infeasible, check_choice
 from gsn_jax._settings import Setting, check_settings, declared
 from gsn_jax.datasets import Dataset
 from gsn_jax.models._springs import SpringModel
 from gsn_jax.training import _folder, _samplers
 from gsn_jax.training._fit import check_arguments, fit, with_defaults
-from gsn_jax.training._presets import CODE_OPTIONS, as_preset
+from gsn_jax.training._presets import CODE_OPTIONS
 from gsn_jax.training._result import Result
 from gsn_jax.training._resume import identity
 from gsn_jax.training._space import (
+    RATES,
     Range,
     Space,
     applied,
@@ -30,7 +31,7 @@ from gsn_jax.training._space import (
     values_in_force,
 )
 from gsn_jax.training._store import Folder, describe_model
-from gsn_jax.training._study import Study, StudyTrial, merit
+from gsn_jax.training._study import DIVERGED, Study, StudyTrial, merit
 from gsn_jax.training._study_folder import Propose, StudyFolder, is_finished
 
 _TRIALS = 20
@@ -76,11 +77,14 @@ def tune(
     check_settings(fit, with_defaults(options))
     if springs_on and not isinstance(model, SpringModel):
         raise ValueError(f"{type(model).__name__} has no springs to keep on; drop springs_on")
+    own_rates = RATES if options.get("optimizer") is not None else ()
     if space is None:
-        space = search_space(model)
-        if options.get("optimizer") is not None:
-            space = {k: x for k, x in space.items() if k not in ("lr", "weight_decay")}
+        if method == "grid":
+            raise ValueError("a grid needs its values; give a space, as in {'depth': [2, 4]}")
+        space = {name: x for name, x in search_space(model).items() if name not in own_rates}
     space = checked_space(space, model, options)
+    if space.keys() & own_rates:
+        raise ValueError("an optimizer has its own rates; drop it, or do not search them")
     start = _folder.plain(values_in_force(space, model, options))
     propose = _proposer(space, start, method, trials, seed, data.metric)
     data = without_test_labels(data, runs)
@@ -88,8 +92,11 @@ def tune(
     def run(trial: StudyTrial) -> StudyTrial:
         try:
             candidate, settings = applied(model, options, trial.values)
+        except ValueError as error:  # values that are each valid may not go together
+            return dataclasses.replace(trial, fault=str(error))
+        try:
             result = fit(candidate, data, runs=runs, seed=seed, **settings)
-        except ValueError as error:  # values that are each valid may not go together, or not fit
+        except Infeasible as error:
             return dataclasses.replace(trial, fault=str(error))
         return _scored(trial, result, springs_on)
 
@@ -97,13 +104,10 @@ def tune(
         job = _job(model, options, space, search) | {"metric": data.metric}
         folder = StudyFolder(Path(path).expanduser().absolute(), identity(job, data))
         for trial in folder.work(propose, run):
+            folder.keep_winner((model, options))
             if callback:
                 callback(trial)
-        finished = [trial for trial in folder.read() if is_finished(trial)]
-        study = Study(metric=data.metric, trials=finished, _start=(model, options))
-        if not all(trial.fault for trial in finished) and (found := as_preset(*study.preset())):
-            folder.write_preset(*found)
-    return study
+        return folder.keep_winner((model, options))
 
 
 def without_test_labels(data: Dataset, runs: int) -> Dataset:
@@ -140,7 +144,7 @@ def _proposer(
 
 def _scored(trial: StudyTrial, result: Result, springs_on: bool) -> StudyTrial:
     if any(run.diverged for run in result.runs):
-        return dataclasses.replace(trial, fault="a run diverged")
+        return dataclasses.replace(trial, fault=DIVERGED)
     courses = zip(result.runs, result.history, strict=True)
     losses = [history["val_loss"][run.best_epoch - 1] for run, history in courses]
     ratio = fault = None
