@@ -55,7 +55,7 @@ def footnote(experiment: Experiment, cells: Sequence[list[Row]]) -> str:
     processors = sorted({row["processor"] for row in experiment.ledger.rows()})
     text = f"\nMeasured on: {', '.join(processors) or 'nothing yet'}."
     if left := sum(not rows for rows in cells):
-        text += f" {left} of the {len(cells)} cells have not been run; they show {NOT_RUN}."
+        text += f" Not run: {left} of the {len(cells)} cells."
     return text + "\n"
 
 

@@ -81,7 +81,8 @@ def report(experiment: Experiment) -> None:
             cells += line
     header = ["Data", "Model", "Layers", "All features", "with PairNorm"]
     table = gsn.tables.Table([*header, "Missing features", "with PairNorm"], rows, left_columns=2)
-    experiment.publish("pairnorm", table.markdown() + _report.footnote(experiment, cells))
+    text = table.markdown() if rows else ""
+    experiment.publish("pairnorm", text + _report.footnote(experiment, cells))
 
 
 def main(argv: Sequence[str] | None = None) -> None:
