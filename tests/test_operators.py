@@ -11,6 +11,7 @@ from reference import bare_graph, random_problem
 import gsn_jax as gsn
 from gsn_jax.graph._sparse import sparsify
 from gsn_jax.ops import _cpu, _portable
+from gsn_jax.ops._directed import incoming
 from gsn_jax.ops._edges import edge_inner, laplacian
 from gsn_jax.ops._primitives import sparse_dot
 
@@ -70,6 +71,23 @@ def test_the_tuned_step_has_the_derivatives_of_the_plain_one(transform):
         return f
 
     assert_same(transform, through(gsn.prepare(p.graph)), through(p.graph), p.z, p.rest)
+
+
+@pytest.mark.parametrize("form", ["bare", "prepared", "tidy"])
+def test_the_directed_sum_has_the_derivatives_of_the_dense_one(form):
+    p = random_problem(0, width=3)
+    graph = p.graph
+    if form == "tidy":
+        graph = gsn.make_graph(graph.senders, graph.receivers, num_nodes=14)
+    values = p.random.normal(size=len(graph.senders))
+    used = graph if form == "bare" else gsn.prepare(graph)
+
+    def dense(values, x):
+        matrix = jnp.zeros((14, 14)).at[graph.receivers, graph.senders].add(values)
+        return (matrix * (1 - np.eye(14))) @ x
+
+    for transform in ("value", "reverse"):
+        assert_same(transform, lambda values, x: incoming(values, x, used), dense, values, p.z)
 
 
 @pytest.mark.parametrize("transform", TRANSFORMS)

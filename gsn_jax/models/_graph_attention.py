@@ -6,6 +6,7 @@ import jax.numpy as jnp
 
 from gsn_jax._types import Graph, Scalar
 from gsn_jax.models._layers import GLOROT, Dropout, Features, Linear
+from gsn_jax.ops._directed import incoming
 from gsn_jax.ops._edges import edge_weights
 from gsn_jax.ops._inputs import node_array
 
@@ -37,6 +38,7 @@ class GraphAttention(nn.Module):
         shares = jnp.exp(scores - peaks[receivers])
         totals = jax.ops.segment_sum(shares, receivers, n)
         shares = Dropout(self.dropout)(shares, train)
-        sums = jax.ops.segment_sum(shares[..., None] * h[senders], receivers, n)
+        others, own = shares[:-n], shares[-n:]
+        sums = jax.vmap(incoming, (1, 1, None), 1)(others, h, graph) + own[..., None] * h
         bias = self.param("bias", nn.initializers.zeros, (self.width,))
         return (sums / totals[..., None]).reshape(n, -1) + bias[None]

@@ -27,7 +27,7 @@ def laplacian(c: jax.Array, u: jax.Array, graph: Graph) -> jax.Array:
     chex.assert_equal_shape([c, graph.senders])
     if isinstance(graph, PreparedGraph):
         pairs = graph.layout.pairs
-        return pair_laplacian(padded(_to_pairs(c, graph), pairs), padded(u, pairs), pairs)[: len(u)]
+        return pair_laplacian(padded(to_pairs(c, graph), pairs), padded(u, pairs), pairs)[: len(u)]
     flow = c[:, None] * offsets(u, graph)
     return jax.ops.segment_sum(flow, graph.senders, len(u)) - jax.ops.segment_sum(
         flow, graph.receivers, len(u)
@@ -103,7 +103,7 @@ def degree_scaled(z: jax.Array, graph: Graph) -> jax.Array:
 def pair_sums(values: jax.Array, graph: Graph) -> jax.Array:
     """For each entry that is no loop, the sum over all entries that join the same two nodes."""
     if isinstance(graph, PreparedGraph):
-        return _to_entries(_to_pairs(values, graph), graph)
+        return _to_entries(to_pairs(values, graph), graph)
     ends = jnp.sort(jnp.stack([graph.senders, graph.receivers]), axis=0)
     order = jnp.lexsort(ends)
     opens = (ends[:, order] != jnp.roll(ends[:, order], 1, axis=1)).any(axis=0)
@@ -126,7 +126,7 @@ def one_way(graph: Graph, dtype: DTypeLike) -> Graph:
         return graph
     if len(graph.n_node) > 1:
         return graph
-    weights = _to_pairs(edge_weights(graph, dtype), graph)
+    weights = to_pairs(edge_weights(graph, dtype), graph)
     half = jraph.GraphsTuple(*graph)._replace(
         senders=graph.senders[: len(weights)],
         receivers=graph.receivers[: len(weights)],
@@ -156,7 +156,7 @@ def _to_entries(values: jax.Array, graph: PreparedGraph) -> jax.Array:
     return jnp.concatenate([values, values])  # the transpose of `tile` is a slow reduction
 
 
-def _to_pairs(values: jax.Array, graph: PreparedGraph) -> jax.Array:
+def to_pairs(values: jax.Array, graph: PreparedGraph) -> jax.Array:
     num_pairs = graph.layout.num_pairs
     if graph.layout.pair_of_entry is not None:
         return jax.ops.segment_sum(values, graph.layout.pair_of_entry, num_pairs + 1)[:-1]
