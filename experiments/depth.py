@@ -71,10 +71,11 @@ def report(experiment: Experiment) -> None:
             _report.curves(ax, range(len(DEPTHS)), lines, key)
             ax.set_xticks(range(len(DEPTHS)), map(str, DEPTHS))
             ax.set(title=f"{data}: {title}", xlabel="layers")
-            if key in ("row_diff", "col_diff", "dirichlet_energy"):
-                ax.set_yscale("symlog", linthresh=1e-4)
-                ax.set_ylim(bottom=0)
-    figure.axes[0].legend()
+            if key in ("row_diff", "dirichlet_energy"):
+                ax.set_yscale("symlog", linthresh=0.01)  # a collapsed layer has 0
+                ax.autoscale(axis="y")
+    legend = figure.axes[0].get_legend_handles_labels()
+    figure.legend(*legend, loc="outside upper center", ncols=len(MODELS))
     _report.save(experiment, figure)
     header = ["Data", "Model", *(f"{k} layers" for k in DEPTHS), "64 less its best"]
     table = gsn.tables.Table(header, rows, left_columns=2)

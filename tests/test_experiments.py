@@ -1,6 +1,7 @@
 """The experiments run, resume, and are what the docs and the shipped presets say."""
 
 import importlib
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -65,11 +66,11 @@ def test_runs_made_one_at_a_time_are_those_of_one_call(script, tmp_path):
 
 
 def test_every_search_starts_from_valid_settings(script):
-    for cell in script("nodes").CELLS:
-        (model, options), more = script("_search").start(**cell)
+    for data, name in itertools.product(script("nodes").BUDGETS, script("_search").TITLES):
+        (model, options), more = script("_search").start(data, name)
         assert options.keys() <= gsn.fit.__kwdefaults__.keys()
         assert all(hasattr(model, name) for name in more)
-        assert (getattr(model, "beta", None) == 0) == (cell["model"] == "gsn-no-springs")
+        assert (getattr(model, "beta", None) == 0) == (name == "gsn-no-springs")
 
 
 def test_features_smoothed_once_are_what_sgc_classifies(script):
