@@ -6,6 +6,7 @@ import json
 import shutil
 from pathlib import Path
 
+import jax
 import numpy as np
 import pytest
 
@@ -14,7 +15,7 @@ import gsn_jax as gsn
 pytestmark = pytest.mark.quick_compile
 
 ROOT = Path(__file__).parents[1]
-NAMES = ["nodes", "depth", "pairnorm", "homophily", "relaxation"]
+NAMES = ["nodes", "depth", "pairnorm", "homophily", "relaxation", "attention"]
 
 
 @pytest.fixture
@@ -81,3 +82,29 @@ def test_features_smoothed_once_are_what_sgc_classifies(script):
     identity = {"params": {"classify": {"kernel": np.eye(16)}, "bias": np.zeros(16)}}
     smoothed = pairnorm.smoothed(data, 3, missing=True, norm=True).graph.nodes
     np.testing.assert_allclose(smoothed, model.apply(identity, x, data.graph), atol=1e-4)
+
+
+def test_attention_is_scored_by_pairs_of_edges_that_touch_no_test_node(script):
+    data, rng = gsn.datasets.block_model(200, homophily=0.5, splits=2), np.random.default_rng(0)
+    ends = np.stack([data.graph.senders, data.graph.receivers])
+    attention = rng.integers(4, size=ends.shape[1])  # with ties
+    found = script("attention").measures(data, 1, attention, np.eye(data.num_classes)[data.labels])
+
+    like = np.equal(*data.labels[ends])
+    in_train, in_val = data.train_masks[1][ends].sum(axis=0), data.val_masks[1][ends].sum(axis=0)
+    groups = {"train": in_train == 2, "val": (in_val > 0) & (in_train + in_val == 2)}
+    for name, edges in groups.items():
+        gaps = np.subtract.outer(attention[edges & like], attention[edges & ~like])
+        assert found[f"attention_{name}"] == pytest.approx((1 + np.sign(gaps).mean()) / 2)
+    assert found["agreement_val"] == 1
+
+
+def test_the_metric_alone_is_spared_weight_decay(script):
+    setup = gsn.models.GSN(num_outputs=2, depth=1), {"lr": 0.1, "weight_decay": 0.5}
+    optimizer = script("attention").without_metric_decay(setup)[1]["optimizer"]
+    params = setup[0].init(jax.random.key(0), np.eye(2), gsn.make_graph([0], [1]))["params"]
+    updates, _ = optimizer.update(
+        jax.tree.map(np.zeros_like, params), optimizer.init(params), params
+    )
+    moved = {name for name, part in updates.items() if any(map(np.any, jax.tree.leaves(part)))}
+    assert moved == {"embed", "layers", "classify"}

@@ -1,0 +1,115 @@
+"""What GSN's metric learns: whether attention tells edges within a class from those between two."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import _experiment
+import _report
+import numpy as np
+import optax
+import scipy.stats
+from _experiment import Experiment
+from _ledger import Row, Setup
+
+import gsn_jax as gsn
+
+RUNS = {
+    "texas": 10,
+    "wisconsin": 10,
+    "cornell": 10,
+    "cora": 3,
+    "citeseer": 3,
+    "actor": 3,
+    "chameleon_filtered": 10,
+    "squirrel_filtered": 3,
+    "pubmed": 3,
+    "minesweeper": 3,
+}
+COLUMNS = {
+    "attention_train": "Attention, training",
+    "attention_val": "Attention, validation",
+    "agreement_val": "Predictions, validation",
+}
+DECAYS = ("on", "off")  # weight decay in the metric layer
+CELLS = [{"data": data, "decay": decay} for data in RUNS for decay in DECAYS]
+QUICK = [{"data": "texas", "decay": "off"}]
+
+
+def run(experiment: Experiment, data: str, decay: str) -> None:
+    dataset = experiment.data(data)
+    dataset = dataclasses.replace(dataset, test_masks=np.zeros_like(dataset.test_masks))
+
+    def measured(result: gsn.training.Result) -> Row:
+        split = result.runs[0].seed % dataset.num_splits
+        attention = result.per_edge(dataset)["attention"]
+        return measures(dataset, split, attention, result.predict_proba(dataset)) | {"test": None}
+
+    setup = experiment.sized(gsn.training.preset(data))
+    setup = setup if decay == "on" else without_metric_decay(setup)
+    cell = {"data": data, "decay": decay}
+    experiment.ledger.train(cell, setup, dataset, experiment.runs(RUNS[data]), measured)
+
+
+def without_metric_decay(setup: Setup) -> Setup:
+    model, options = setup[0], dict(setup[1])
+    decay = optax.add_decayed_weights(
+        options.pop("weight_decay"), mask=lambda params: {name: name != "metric" for name in params}
+    )
+    optimizer = optax.chain(decay, optax.adam(options.pop("lr")))
+    return model, options | {"optimizer": optimizer}
+
+
+def measures(
+    data: gsn.datasets.Dataset, split: int, attention: np.ndarray, proba: np.ndarray
+) -> Row:
+    """A validation edge has one end in validation, and the other there or in training."""
+    i, j, labels = data.graph.senders, data.graph.receivers, data.labels
+    train = data.train_masks[split]
+    known = train | data.val_masks[split]
+    train_edges = train[i] & train[j]
+    val_edges = known[i] & known[j] & ~train_edges
+    like, agreement = labels[i] == labels[j], np.sum(proba[i] * proba[j], axis=1)
+    return {
+        "attention_train": _auc(attention[train_edges], like[train_edges]),
+        "attention_val": _auc(attention[val_edges], like[val_edges]),
+        "agreement_val": _auc(agreement[val_edges], like[val_edges]),
+        "spread": float(attention.std()),
+    }
+
+
+def _auc(scores: np.ndarray, like: np.ndarray) -> float | None:
+    """The chance that a like edge outscores an unlike one, if there are both."""
+    if like.all() or not like.any():
+        return None
+    wins = scipy.stats.mannwhitneyu(scores[like].astype(float), scores[~like]).statistic
+    return float(wins / like.sum() / (~like).sum())
+
+
+def report(experiment: Experiment) -> None:
+    cells = [_report.finished(experiment, cell, RUNS[cell["data"]]) for cell in CELLS]
+    rows = []
+    for cell, runs in zip(CELLS, cells, strict=True):
+        aucs = (_percent(runs, key) for key in COLUMNS)
+        rows.append([*cell.values(), _spread(runs), *aucs, _percent(runs, "val", digits=1)])
+    header = ["Data", "Decay", "Spread", *COLUMNS.values(), "Validation score"]
+    table = gsn.tables.Table(header, rows, left_columns=2)
+    experiment.publish("attention", table.markdown() + _report.footnote(experiment, cells))
+
+
+def _percent(runs: list[Row], key: str, digits: int = 0) -> str:
+    values = [100 * row[key] for row in runs if key in row and not row["diverged"]]
+    if not values:
+        return _report.NOT_RUN
+    return f"{np.mean(values):.{digits}f} ± {np.std(values):.{digits}f}"
+
+
+def _spread(runs: list[Row]) -> str:
+    return f"{_report.mean(runs, 'spread'):.3f}" if runs else _report.NOT_RUN
+
+
+def main(argv: Sequence[str] | None = None) -> None:
+    _experiment.main("attention", __doc__, CELLS, QUICK, run, report, argv)
+
+
+if __name__ == "__main__":
+    main()
