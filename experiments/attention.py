@@ -1,17 +1,18 @@
 """What GSN's metric learns: whether attention tells edges within a class from those between two."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import _experiment
 import _report
+import jax.numpy as jnp
 import numpy as np
 import optax
-import scipy.stats
 from _experiment import Experiment
 from _ledger import Row, Setup
 
 import gsn_jax as gsn
+from gsn_jax.training._metrics import roc_auc
+from gsn_jax.training._tune import without_test_labels
 
 RUNS = {
     "texas": 10,
@@ -36,8 +37,8 @@ QUICK = [{"data": "texas", "decay": "off"}]
 
 
 def run(experiment: Experiment, data: str, decay: str) -> None:
-    dataset = experiment.data(data)
-    dataset = dataclasses.replace(dataset, test_masks=np.zeros_like(dataset.test_masks))
+    runs = experiment.runs(RUNS[data])
+    dataset = without_test_labels(experiment.data(data), runs)
 
     def measured(result: gsn.training.Result) -> Row:
         split = result.runs[0].seed % dataset.num_splits
@@ -47,7 +48,7 @@ def run(experiment: Experiment, data: str, decay: str) -> None:
     setup = experiment.sized(gsn.training.preset(data))
     setup = setup if decay == "on" else without_metric_decay(setup)
     cell = {"data": data, "decay": decay}
-    experiment.ledger.train(cell, setup, dataset, experiment.runs(RUNS[data]), measured)
+    experiment.ledger.train(cell, setup, dataset, runs, measured)
 
 
 def without_metric_decay(setup: Setup) -> Setup:
@@ -70,19 +71,19 @@ def measures(
     val_edges = known[i] & known[j] & ~train_edges
     like, agreement = labels[i] == labels[j], np.sum(proba[i] * proba[j], axis=1)
     return {
-        "attention_train": _auc(attention[train_edges], like[train_edges]),
-        "attention_val": _auc(attention[val_edges], like[val_edges]),
-        "agreement_val": _auc(agreement[val_edges], like[val_edges]),
+        "attention_train": _auc(attention, like, train_edges),
+        "attention_val": _auc(attention, like, val_edges),
+        "agreement_val": _auc(agreement, like, val_edges),
         "spread": float(attention.std()),
     }
 
 
-def _auc(scores: np.ndarray, like: np.ndarray) -> float | None:
+def _auc(scores: np.ndarray, like: np.ndarray, edges: np.ndarray) -> float | None:
     """The chance that a like edge outscores an unlike one, if there are both."""
-    if like.all() or not like.any():
+    if like[edges].all() or not like[edges].any():
         return None
-    wins = scipy.stats.mannwhitneyu(scores[like].astype(float), scores[~like]).statistic
-    return float(wins / like.sum() / (~like).sum())
+    logits = jnp.stack([jnp.zeros_like(scores), scores], axis=1)
+    return float(roc_auc(logits, jnp.asarray(like), edges))
 
 
 def report(experiment: Experiment) -> None:
