@@ -15,7 +15,7 @@ import gsn_jax as gsn
 pytestmark = pytest.mark.quick_compile
 
 ROOT = Path(__file__).parents[1]
-NAMES = ["nodes", "depth", "pairnorm", "homophily", "relaxation", "attention"]
+NAMES = ["nodes", "depth", "pairnorm", "homophily", "relaxation", "attention", "leads"]
 
 
 @pytest.fixture
