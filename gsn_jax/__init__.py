@@ -14,6 +14,7 @@ from gsn_jax.pooling import pool
 from gsn_jax.potentials import check_potential
 from gsn_jax.propagation import gsn_step, propagate
 from gsn_jax.repulsion import max_repulsion, non_edge_distance, pair_norm_energy
+from gsn_jax.similarity import edge_similarity
 
 if TYPE_CHECKING:
     from gsn_jax import datasets, models, tables, training
@@ -29,6 +30,7 @@ __all__ = [
     "datasets",
     "diagnostics",
     "edge_lengths",
+    "edge_similarity",
     "fit",
     "gsn_energy",
     "gsn_step",

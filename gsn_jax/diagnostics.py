@@ -101,7 +101,9 @@ def per_edge(model: Any, variables: Any, x: Any, graph: Graph) -> dict[str, jax.
     Lengths are those of the last embedding after degree scaling, which is where springs act.
     """
     if not hasattr(model, "springs"):
-        raise TypeError(f"{type(model).__name__} has no springs; use GSN or GSNEquilibrium")
+        raise TypeError(
+            f"{type(model).__name__} has no springs; use GSN, GSNPlus or GSNEquilibrium"
+        )
     springs = model.apply(variables, x, graph, method="springs")
     z = degree_scaled(springs.z, graph)
     return {

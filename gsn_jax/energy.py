@@ -2,6 +2,7 @@
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from gsn_jax._checks import check_range, is_zero
 from gsn_jax._types import Edges, Graph, Nodes, Potential, Scalar
@@ -64,13 +65,14 @@ def gsn_energy(
     """
     check_range("repulsion", repulsion, 0)
     z, _ = node_array("z", z, graph)
+    quadratic = beta is not None and np.ndim(beta) == 0 and is_zero(beta)
     alpha, beta = alpha_beta(alpha, beta, z.dtype)
     weights = edge_weights(graph, z.dtype)
     scaled = degree_scale(weights, graph, len(z), renormalize) * z
     squared = squared_lengths(scaled, graph)
     phi = _potential_energies(squared, graph, rest, potential, smoothing)
     springs = _stiffened(weights, graph, stiffness) * (
-        (1 - alpha - 2 * beta) * squared / 2 + 2 * beta * phi
+        (1 - alpha - 2 * beta) * squared / 2 + (0 if quadratic else 2 * beta * phi)
     )
     anchors = alpha * jnp.sum((z - anchor_array(z0, z)) ** 2, axis=1)
     if per_graph:

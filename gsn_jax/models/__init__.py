@@ -1,6 +1,7 @@
 """Flax Linen modules. A model is called as `model(x, graph, train=...)`, and returns logits."""
 
 from gsn_jax.models._gsn import GSN, GSNEquilibrium
+from gsn_jax.models._gsn_plus import GSNPlus
 from gsn_jax.models._layers import PairNorm
 from gsn_jax.models._smoothers import APPNP, GCNII, SGC
 from gsn_jax.models._springs import Springs
@@ -15,6 +16,7 @@ __all__ = [
     "MLP",
     "SGC",
     "GSNEquilibrium",
+    "GSNPlus",
     "PairNorm",
     "Springs",
 ]

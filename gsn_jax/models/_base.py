@@ -17,6 +17,8 @@ Depth = Annotated[int, Setting("number of layers", 1)]
 Alpha = Annotated[float, Setting("pull towards the initial embedding", 0, 1, traced=True)]
 Theta = Annotated[float, Setting("θ in γ = ln(θ/k + 1), at layer k", 0, traced=True)]
 DropoutRate = Annotated[float, Setting("dropout rate", 0, 1, "[)", traced=True)]
+InputDropout = Annotated[float, Setting("dropout rate of the features", 0, 1, "[)")]
+LearnedSkip = Annotated[bool, Setting("add a linear map of each layer's input, before the norm")]
 Adjacency = Annotated[Literal["sym", "rw"], Setting("normalisation of A + I")]
 NormKind = Annotated[
     Literal["none", "pn", "si", "scs", "batch", "layer"],

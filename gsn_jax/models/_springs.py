@@ -16,13 +16,16 @@ from gsn_jax.energy import gsn_energy
 from gsn_jax.graph._sparse import densify
 from gsn_jax.metric import edge_lengths, rest_lengths_from_scores
 from gsn_jax.models._attention import Scores
-from gsn_jax.models._base import Alpha, DropoutRate, Hidden, Model, Pass
+from gsn_jax.models._base import Alpha, DropoutRate, Hidden, InputDropout, Model, Pass
 from gsn_jax.models._layers import Dropout, Features, Linear
 from gsn_jax.ops._edges import degree_scaled, one_way
 from gsn_jax.ops._inputs import edge_array
 
 PARTS = ("potential", "stiffness", "metric")  # the fields that hold code
 PerEdge = Callable[[jax.Array, Graph, bool], Edges]  # (z0, graph, train) -> a value per entry
+Beta = Annotated[
+    float | None, Setting("weight of the rest lengths; (1 − α)/2 if not given", 0, traced=True)
+]
 Attention = Annotated[
     Literal["concat", "bilinear", "cosine"], Setting("how an edge's two ends set its rest length")
 ]
@@ -47,16 +50,14 @@ class Springs(flax.struct.PyTreeNode):
 class SpringModel(Model, kw_only=True):
     hidden: Hidden = 64
     alpha: Alpha = 0.15
-    beta: Annotated[
-        float | None, Setting("weight of the rest lengths; (1 − α)/2 if not given", 0, traced=True)
-    ] = None
+    beta: Beta = None
     embedding: Annotated[Literal["linear", "mlp", "gcn"], Setting("the layer that gives Z⁰")] = (
         "linear"
     )
     attention: Attention = "concat"
     edge_features: Annotated[bool, Setting("let the edges' features add to the scores")] = False
     dropout: DropoutRate = 0.5
-    input_dropout: Annotated[float, Setting("dropout rate of the features", 0, 1, "[)")] = 0.0
+    input_dropout: InputDropout = 0.0
     max_ratio: Annotated[
         float, Setting("cap on rest length over initial length", 0, ends="()", traced=True)
     ] = math.exp(4)
@@ -149,5 +150,8 @@ class SpringModel(Model, kw_only=True):
 
     @nn.nowrap
     def _settings(self) -> dict[str, Any]:
-        beta = (1 - self.alpha) / 2 if self.beta is None else self.beta
-        return super()._settings() | {"beta": beta}
+        return super()._settings() | {"beta": beta_in_force(self)}
+
+
+def beta_in_force(model: Any) -> float:
+    return (1 - model.alpha) / 2 if model.beta is None else model.beta

@@ -13,6 +13,7 @@ from gsn_jax.models._base import (
     Depth,
     DropoutRate,
     Hidden,
+    LearnedSkip,
     Model,
     Pass,
     smoothing_energy,
@@ -31,9 +32,7 @@ class _Stack(Model, kw_only=True):
     residual: Annotated[
         bool, Setting("add each middle layer's input to its output; for depth 3 or more")
     ] = False
-    learned_skip: Annotated[
-        bool, Setting("add a linear map of each layer's input, before the norm")
-    ] = False
+    learned_skip: LearnedSkip = False
 
     _activation = staticmethod(nn.relu)
 

@@ -19,6 +19,7 @@ from gsn_jax.graph._mesh import put, split_rows
 from gsn_jax.graph._prepare import PreparedGraph
 from gsn_jax.graph._sparse import SparseFeatures, sparsify
 from gsn_jax.models._base import Model
+from gsn_jax.models._gsn_plus import SIMILARITY, similarity_of
 from gsn_jax.models._layers import Features
 
 _SPARSE_BELOW = 0.08  # share of non-zero features up to which the sparse product is used
@@ -47,6 +48,7 @@ class Trial(NamedTuple):
     test: np.ndarray
     has_features: np.ndarray | None
     values: np.ndarray | None = None  # of the features, where each split scales them differently
+    similarity: np.ndarray | None = None  # of each entry, by this run's features, for GSNPlus
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -175,6 +177,10 @@ def make_trial(data: Dataset, split: int, seed: int, missing_features: float) ->
 
 def own_inputs(inputs: Inputs, trial: Trial) -> Inputs:
     """With the features as this run has them: scaled on its split, and some erased."""
+    if trial.similarity is not None:
+        edges = inputs.graph.edges if isinstance(inputs.graph.edges, Mapping) else {}
+        graph = inputs.graph._replace(edges={**edges, SIMILARITY: trial.similarity})
+        inputs = inputs._replace(graph=graph)
     x, kept = inputs.x, trial.has_features
     values: Any = x.values if isinstance(x, SparseFeatures) else x
     if trial.values is not None:
@@ -185,6 +191,13 @@ def own_inputs(inputs: Inputs, trial: Trial) -> Inputs:
     if kept is not None:
         values = values * jnp.pad(kept, (0, len(values) - len(kept)))[:, None]
     return inputs._replace(x=values)
+
+
+@jax.jit
+def own_similarity(inputs: Inputs, trial: Trial) -> jax.Array:
+    """Measured ahead of training, as on wide features it costs many epochs."""
+    inputs = own_inputs(inputs, trial)
+    return similarity_of(inputs.features, inputs.graph)
 
 
 def call_arguments(model: nn.Module, inputs: Inputs) -> tuple[Any, Any]:

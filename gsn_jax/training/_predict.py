@@ -9,6 +9,7 @@ import numpy as np
 from gsn_jax import datasets
 from gsn_jax._checks import check_choice
 from gsn_jax.datasets import Dataset
+from gsn_jax.models._gsn_plus import GSNPlus
 from gsn_jax.models._springs import SpringModel
 from gsn_jax.training._metrics import METRICS
 from gsn_jax.training._result import Result
@@ -88,7 +89,7 @@ def _embeddings(result: Result, data: Dataset, run: int | None) -> _Columns:
 
 def _springs(result: Result, data: Dataset, run: int | None) -> _Columns:
     """One row for each edge, or two where a user's own metric tells the directions apart."""
-    if not isinstance(result.model, SpringModel):
+    if not isinstance(result.model, SpringModel | GSNPlus):
         raise ValueError(f"{type(result.model).__name__} has no springs; train a gsn model")
     values = result.per_edge(data, run=run)
     ends = np.stack([data.graph.senders, data.graph.receivers])

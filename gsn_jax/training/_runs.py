@@ -1,5 +1,6 @@
 """All the runs of one call, from checked options to a Result."""
 
+import functools
 import math
 import time
 from collections.abc import Callable
@@ -11,11 +12,13 @@ import numpy as np
 
 from gsn_jax.datasets import Dataset
 from gsn_jax.graph._mesh import make_mesh, put, to_host
+from gsn_jax.models._gsn_plus import GSNPlus
 from gsn_jax.training._inputs import (
     Trial,
     make_inputs,
     make_task,
     make_trial,
+    own_similarity,
     scales_by_split,
     shared_features,
     with_values,
@@ -49,11 +52,21 @@ def run_all(
     inputs = make_inputs(model, data, shared_features(task, data), split_over)
     shared = put((inputs, knobs), programs.sharding(stacked=False))
 
-    def trial(r: int) -> Trial:
+    def scaled(r: int) -> Trial:
         """Made when needed, as it may hold a copy of the features."""
         if not scales_by_split(task):
             return trials[r]
         return with_values(trials[r], task.features_of(data, splits[r]), inputs)
+
+    @functools.cache
+    def similarity(r: int) -> np.ndarray:
+        return to_host(own_similarity(shared[0], scaled(r)))
+
+    def trial(r: int) -> Trial:
+        if not isinstance(model, GSNPlus):
+            return scaled(r)
+        differs = scales_by_split(task) or config["missing_features"]
+        return scaled(r)._replace(similarity=similarity(r if differs else 0))
 
     started = time.perf_counter()
     plan = make_plan(

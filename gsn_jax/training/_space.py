@@ -13,6 +13,7 @@ import numpy as np
 from gsn_jax._checks import check_choice, check_range
 from gsn_jax._settings import check_settings, declared
 from gsn_jax.models._base import Model
+from gsn_jax.models._gsn_plus import GSNPlus
 from gsn_jax.models._springs import PARTS, SpringModel
 from gsn_jax.training._fit import fit, rates_in_force, with_defaults
 from gsn_jax.training._resume import MACHINE_OPTIONS
@@ -20,6 +21,7 @@ from gsn_jax.training._resume import MACHINE_OPTIONS
 BETA_SHARE = "beta_share"  # β over 1 − α, as the range of β that makes sense depends on α
 RATES = ("lr", "weight_decay", "layer_weight_decay")
 _NOT_SEARCHED = ("runs", "seed", "test_on", "missing_features")
+_WithBeta: TypeAlias = SpringModel | GSNPlus
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Range:
 Space: TypeAlias = Mapping[str, Range | Sequence[Any]]
 
 _SPRINGS: Space = {BETA_SHARE: Range(0.25, 0.6), "attention_shift": Range(0, 1)}
+_FIXED_SPRINGS: Space = {BETA_SHARE: Range(0.25, 0.5), "contrast": Range(0.25, 4, log=True)}
 _USUAL: Space = {
     "lr": Range(2e-3, 5e-2, log=True),
     "weight_decay": Range(1e-5, 5e-2, log=True),
@@ -57,6 +60,8 @@ def search_space(model: nn.Module) -> dict[str, Range | Sequence[Any]]:
         space.pop("theta", None)
     if isinstance(model, SpringModel) and model.beta != 0:
         space |= _SPRINGS
+    if isinstance(model, GSNPlus) and model.beta != 0:
+        space |= _FIXED_SPRINGS
     return space
 
 
@@ -67,7 +72,7 @@ def checked_space(space: Space, model: nn.Module, options: dict[str, Any]) -> di
     if {"beta", BETA_SHARE} <= space.keys():
         raise ValueError(f"search either beta or {BETA_SHARE}, which is β over 1 − α")
     entries = declared(type(model)) | declared(fit)
-    names = [*settings_of(model), *declared(fit), *[BETA_SHARE] * isinstance(model, SpringModel)]
+    names = [*settings_of(model), *declared(fit), *[BETA_SHARE] * isinstance(model, _WithBeta)]
     names = [name for name in names if name not in (*_NOT_SEARCHED, *MACHINE_OPTIONS)]
     checked = {}
     for name, values in space.items():
@@ -100,7 +105,7 @@ def values_in_force(space: Space, model: nn.Module, options: dict[str, Any]) -> 
     values = with_defaults(options) | settings_of(model)
     if options.get("optimizer") is None:
         values |= rates_in_force(**{name: values[name] for name in RATES}, optimizer=None)
-    if isinstance(model, SpringModel):
+    if isinstance(model, _WithBeta):
         values["beta"] = beta = model._settings()["beta"]
         values[BETA_SHARE] = round(beta / (1 - model.alpha), 12) if model.alpha < 1 else None
     return {name: values[name] for name in space}
@@ -110,7 +115,7 @@ def applied(
     model: nn.Module, options: dict[str, Any], values: Mapping[str, Any]
 ) -> tuple[nn.Module, dict[str, Any]]:
     values, own = dict(values), settings_of(model)
-    if isinstance(model, SpringModel) and (share := values.pop(BETA_SHARE, None)) is not None:
+    if isinstance(model, _WithBeta) and (share := values.pop(BETA_SHARE, None)) is not None:
         values["beta"] = round(share * (1 - values.get("alpha", model.alpha)), 12)
     return (
         model.clone(**{name: value for name, value in values.items() if name in own}),

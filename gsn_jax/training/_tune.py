@@ -14,6 +14,7 @@ import numpy as np
 from gsn_jax._checks import Infeasible, check_choice
 from gsn_jax._settings import Setting, check_settings, declared
 from gsn_jax.datasets import Dataset
+from gsn_jax.models._gsn_plus import GSNPlus
 from gsn_jax.models._springs import SpringModel
 from gsn_jax.training import _folder, _samplers
 from gsn_jax.training._fit import check_arguments, fit, with_defaults
@@ -76,7 +77,8 @@ def tune(
         check_choice("option", name, [*declared(fit), *CODE_OPTIONS])
     check_settings(fit, with_defaults(options))
     if springs_on and not isinstance(model, SpringModel):
-        raise ValueError(f"{type(model).__name__} has no springs to keep on; drop springs_on")
+        kind = "learned springs" if isinstance(model, GSNPlus) else "springs"
+        raise ValueError(f"{type(model).__name__} has no {kind} to keep on; drop springs_on")
     own_rates = RATES if options.get("optimizer") is not None else ()
     if space is None:
         if method == "grid":
