@@ -4,11 +4,14 @@ import tomllib
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import tomli_w
 from _experiment import Experiment
-from _ledger import Row, Setup
+from _ledger import Setup
 
 import gsn_jax as gsn
+from gsn_jax.models._catalog import MODELS
 from gsn_jax.training import Range
+from gsn_jax.training._folder import write_text
 from gsn_jax.training._presets import configure
 from gsn_jax.training._space import values_in_force
 
@@ -31,10 +34,28 @@ class Budget(NamedTuple):
     runs_per_trial: int
     final_runs: int
 
+    def __str__(self) -> str:
+        return "{} × {}, {}".format(*self)
+
+
+SMALL, LARGE = Budget(20, 5, 10), Budget(8, 1, 3)
+BUDGETS = {
+    "texas": SMALL,
+    "wisconsin": SMALL,
+    "cornell": SMALL,
+    "cora": LARGE,
+    "citeseer": LARGE,
+    "actor": LARGE,
+    "chameleon_filtered": SMALL._replace(runs_per_trial=2),
+    "squirrel_filtered": LARGE._replace(final_runs=10),
+    "pubmed": LARGE,
+    "minesweeper": LARGE,
+}
+
 
 def start(data: str, model: str) -> tuple[Setup, dict[str, list[Any]]]:
     """The first trial, and the values that its search adds to the usual ones."""
-    kind = model.partition("-")[0]
+    kind = max(filter(model.startswith, MODELS), key=len)
     family = next(name for name, members in _STARTS["families"].items() if data in members)
     settings: dict[str, Any] = {}
     for table in (_STARTS[name] for name in dict.fromkeys([kind, model])):
@@ -48,31 +69,32 @@ def near(setup: Setup) -> dict[str, Any]:
     """The usual space, narrowed to the start's surroundings, for a search of few trials."""
     space: dict[str, Any] = gsn.training.search_space(setup[0])
     for name, x in values_in_force(space, *setup).items():
-        if name in ("lr", "alpha", "theta"):
+        if name == "alpha" and x == 0:
+            del space[name]
+        elif name in ("lr", "alpha", "theta", "contrast"):
             space[name] = _range(x / 2, min(2 * x, 0.9) if name == "alpha" else 2 * x, log=True)
         elif name == "weight_decay":
             space[name] = _range(x / 4, 4 * x, log=True) if x else _range(1e-7, 1e-4, log=True)
         elif name in ("dropout", "attention_shift"):
             space[name] = _range(max(x - 0.2, 0), min(x + 0.2, 0.8))
         elif name == "beta_share":
-            space[name] = _range(0.25, 0.4)
+            space[name] = _range(0.4, 0.5) if x > 0.4 else _range(0.25, 0.4)
     return space
 
 
-def search_and_score(
+def search(
     experiment: Experiment,
-    cell: Row,
     setup: Setup,
     data: gsn.datasets.Dataset,
     space: dict[str, Any],
     budget: Budget,
     folder: Path,
     springs_on: bool = False,
-) -> None:
-    """The test set is scored once the search has ended, with seeds that it never used."""
+) -> Setup:
+    """The winner on validation. The search's seeds start at 1000, and a ledger's at 0."""
     model, options = experiment.sized(setup)
     if experiment.quick:
-        budget, space = Budget(2, 1, experiment.runs(budget.final_runs)), {"lr": space["lr"]}
+        budget, space = Budget(2, 1, 0), {"lr": space["lr"]}
     study = gsn.training.tune(
         model,
         data,
@@ -83,7 +105,31 @@ def search_and_score(
         out=folder,
         **options,
     )
-    experiment.ledger.train(cell, study.preset(), data, budget.final_runs)
+    return study.preset()
+
+
+def search_from_start(
+    experiment: Experiment, data: str, model: str, dataset: gsn.datasets.Dataset, budget: Budget
+) -> Setup:
+    setup, more = start(data, model)
+    space = gsn.training.search_space(setup[0]) if budget.trials >= SMALL.trials else near(setup)
+    if data.removeprefix("noisy_") in ("cora", "citeseer", "pubmed", "minesweeper"):
+        del space["normalize_features"]  # settled for these
+    if model == "sgc":
+        space["lr"] = near(setup)["lr"]  # its published rate is above the usual range
+    folder, springs_on = experiment.study(data, model), model == "gsn"
+    return search(experiment, setup, dataset, space | more, budget, folder, springs_on)
+
+
+def write_presets(
+    experiment: Experiment, file: str, winners: dict[tuple[str, str], tuple[str, dict[str, Any]]]
+) -> None:
+    """From each data set and model's kind and settings: gcn-pairnorm on cora is cora-pairnorm."""
+    presets: dict[str, dict[str, Any]] = {}
+    for (data, model), (kind, settings) in winners.items():
+        presets.setdefault(kind, {})[data + model.removeprefix(kind)] = settings
+    text = f"# The winners of experiments/{experiment.name}.py, which writes this file.\n\n"
+    write_text(experiment.file(f"gsn_jax/training/{file}"), text + tomli_w.dumps(presets))
 
 
 def _range(low: float, high: float, log: bool = False) -> Range:

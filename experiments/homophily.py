@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import _experiment
 import _report
 from _experiment import Experiment
-from _search import TITLES, Budget, search_and_score
+from _search import TITLES, Budget, search
 from matplotlib.figure import Figure
 
 import gsn_jax as gsn
@@ -34,7 +34,8 @@ def run(experiment: Experiment, homophily: float, model: str) -> None:
     del space["normalize_features"]  # they are Gaussian
     folder = experiment.study(f"homophily-{homophily}", model)
     cell = {"homophily": homophily, "model": model}
-    search_and_score(experiment, cell, (MODELS[model], {}), data, space, BUDGET, folder)
+    setup = search(experiment, (MODELS[model], {}), data, space, BUDGET, folder)
+    experiment.ledger.train(cell, setup, data, experiment.runs(BUDGET.final_runs))
 
 
 def report(experiment: Experiment) -> None:

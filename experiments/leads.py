@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import _experiment
+import _graphs
 import _prototypes
 import _report
 import flax.linen as nn
 import numpy as np
 import scipy.stats
 from _experiment import Experiment
+from _graphs import with_edges
 from _ledger import Row, Setup
 
 import gsn_jax as gsn
@@ -74,8 +76,7 @@ def run(experiment: Experiment, data: str, lead: str) -> None:
 
 
 def load(experiment: Experiment, data: str) -> Dataset:
-    dataset = with_random_edges(experiment.data("cora")) if data == NOISY else experiment.data(data)
-    return without_test_labels(dataset, experiment.runs(RUNS[data]))
+    return without_test_labels(_graphs.load(experiment, data), experiment.runs(RUNS[data]))
 
 
 def base(experiment: Experiment, data: str, lead: str) -> Setup:
@@ -105,20 +106,6 @@ def prototype(lead: str, model: Any, options: dict[str, Any]) -> Setup:
         "heads": lambda: recast(_prototypes.SpringGCN, heads=4),
     }
     return makers.get(lead, model.clone)(), options
-
-
-def with_random_edges(data: Dataset) -> Dataset:
-    """As many new edges as there are real ones, uniform among the pairs not yet joined."""
-    graph, nodes = data.graph, len(data.labels)
-    free = np.triu(np.ones((nodes, nodes), bool), 1)
-    free[graph.senders, graph.receivers] = False
-    added = np.random.default_rng(0).choice(np.argwhere(free), len(graph.senders) // 2, False)
-    ends = np.hstack([[graph.senders, graph.receivers], added.T])
-    return dataclasses.replace(data, graph=gsn.make_graph(*ends, nodes=graph.nodes))
-
-
-def with_edges(data: Dataset, **arrays: np.ndarray) -> Dataset:
-    return dataclasses.replace(data, graph=data.graph._replace(edges=data.graph.edges | arrays))
 
 
 def diffusion_distances(data: Dataset, width: int = 256) -> np.ndarray:

@@ -1,32 +1,16 @@
 """Node classification: nine models on ten data sets, each with the same search."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import _experiment
 import _report
-import tomli_w
 from _experiment import Experiment
 from _ledger import Row
-from _search import TITLES, Budget, near, search_and_score, start
+from _search import BUDGETS, TITLES, search_from_start, write_presets
 
 import gsn_jax as gsn
-from gsn_jax.training._folder import write_text
 from gsn_jax.training._preset_file import read_preset
 
-SMALL, LARGE = Budget(20, 5, 10), Budget(8, 1, 3)
-BUDGETS = {
-    "texas": SMALL,
-    "wisconsin": SMALL,
-    "cornell": SMALL,
-    "cora": LARGE,
-    "citeseer": LARGE,
-    "actor": LARGE,
-    "chameleon_filtered": SMALL._replace(runs_per_trial=2),
-    "squirrel_filtered": LARGE._replace(final_runs=10),
-    "pubmed": LARGE,
-    "minesweeper": LARGE,
-}
 GOALS = {"cora": 83, "texas": 83, "wisconsin": 86, "actor": 36}  # for GSN with its springs on
 PUBLISHED = {
     "texas": "88.4 ACMII-GCN++; MLP 80.8, GCN 55.1, GCNII 77.6",
@@ -49,16 +33,10 @@ QUICK = [{"data": "texas", "model": model} for model in ("mlp", "gsn", "gsn-no-s
 def run(experiment: Experiment, data: str, model: str) -> None:
     cell, budget, dataset = {"data": data, "model": model}, BUDGETS[data], experiment.data(data)
     if model == "shipped":
-        experiment.ledger.train(cell, gsn.training.preset(data), dataset, budget.final_runs)
-        return
-    setup, more = start(data, model)
-    space = gsn.training.search_space(setup[0]) if budget.trials >= SMALL.trials else near(setup)
-    if data in ("cora", "citeseer", "pubmed", "minesweeper"):
-        del space["normalize_features"]  # settled for these
-    if model == "sgc":
-        space["lr"] = near(setup)["lr"]  # its published rate is above the usual range
-    folder, springs_on = experiment.study(data, model), model == "gsn"
-    search_and_score(experiment, cell, setup, dataset, space | more, budget, folder, springs_on)
+        setup = gsn.training.preset(data)
+    else:
+        setup = search_from_start(experiment, data, model, dataset, budget)
+    experiment.ledger.train(cell, setup, dataset, experiment.runs(budget.final_runs))
 
 
 def report(experiment: Experiment) -> None:
@@ -71,7 +49,7 @@ def report(experiment: Experiment) -> None:
     }
     cells = [runs for line in results.values() for runs in line.values()]
     rows = [
-        [data, _budget(data), *map(_report.score, line.values()), PUBLISHED.get(data, "none")]
+        [data, str(BUDGETS[data]), *map(_report.score, line.values()), PUBLISHED.get(data, "none")]
         for data, line in results.items()
     ]
     table = gsn.tables.Table(
@@ -90,11 +68,14 @@ def report(experiment: Experiment) -> None:
         rows.append([data, _report.score(runs), _report.rest_ratios(runs), _goal(data, runs)])
     table = gsn.tables.Table(["Data", "GSN", "Rest ratio", "Goal"], rows)
     experiment.publish("shipped", table.markdown())
-    _write_presets(experiment, results)
 
-
-def _budget(data: str) -> str:
-    return "{} × {}, {}".format(*BUDGETS[data])
+    winners = {
+        (data, model): read_preset(experiment.study(data, model))
+        for model in TITLES
+        for data, line in results.items()
+        if line[model] and not (model == "gsn" and data in LONGER)
+    }
+    write_presets(experiment, "tuned.toml", winners)
 
 
 def _springs(data: str, line: dict[str, list[Row]]) -> list[str]:
@@ -112,19 +93,6 @@ def _goal(data: str, runs: list[Row]) -> str:
         return ""
     short = GOALS[data] - 100 * _report.mean(runs, "test")
     return f"{GOALS[data]}: " + (f"missed by {short:.2f}" if short > 0 else "met")
-
-
-def _write_presets(experiment: Experiment, results: dict[str, dict[str, list[Row]]]) -> None:
-    """gcn-pairnorm on cora becomes gcn's preset cora-pairnorm."""
-    presets: dict[str, dict[str, Any]] = {}
-    for model in TITLES:
-        for data in (data for data, line in results.items() if line[model]):
-            if model == "gsn" and data in LONGER:
-                continue
-            kind, settings = read_preset(experiment.study(data, model))
-            presets.setdefault(kind, {})[data + model.removeprefix(kind)] = settings
-    text = "# The winners of experiments/nodes.py, which writes this file.\n\n"
-    write_text(experiment.file("gsn_jax/training/tuned.toml"), text + tomli_w.dumps(presets))
 
 
 def main(argv: Sequence[str] | None = None) -> None:

@@ -20,6 +20,7 @@ from gsn_jax.training._resume import MACHINE_OPTIONS
 from gsn_jax.training._store import describe_model
 
 CODE_OPTIONS = ("optimizer", "loss")
+_SHIPPED = ("presets.toml", "tuned.toml", "tuned-plus.toml")
 
 
 class Preset(NamedTuple):
@@ -68,7 +69,7 @@ def find_preset(
 
 def stored_presets(model: str) -> dict[str, dict[str, Any]]:
     check_choice("model", model, MODELS)
-    return shipped("presets.toml").get(model, {}) | shipped("tuned.toml").get(model, {})
+    return {name: x for file in _SHIPPED for name, x in shipped(file).get(model, {}).items()}
 
 
 def shipped(name: str) -> dict[str, Any]:
