@@ -69,12 +69,12 @@ def test_every_preset_is_valid_and_gives_any_springs_weight(kind, name):
     assert options.keys() <= gsn.fit.__kwdefaults__.keys()
     if variant == "no-springs":
         assert model.beta == 0
-    elif kind == "gsn":
+    elif kind in ("gsn", "gsn-plus"):
         assert model.alpha <= 0.9
-        assert model.beta >= (1 - model.alpha) / 4
+        assert model.beta is None or model.beta >= (1 - model.alpha) / 4
 
 
-@pytest.mark.parametrize("model", ["gsn-equilibrium", "sgc", "appnp", "gcnii", "gat"])
+@pytest.mark.parametrize("model", ["gsn-plus", "gsn-equilibrium", "sgc", "appnp", "gcnii", "gat"])
 def test_each_model_learns_the_generated_graph(run, model):
     record = json.loads(run("train", "--model", model, "--epochs", 25, "--json")[1])
     assert record["test_mean"] > 0.85

@@ -16,6 +16,8 @@ pytestmark = pytest.mark.quick_compile
 
 ROOT = Path(__file__).parents[1]
 NAMES = ["nodes", "depth", "pairnorm", "homophily", "relaxation", "attention", "leads"]
+NAMES += ["plus", "ablation"]
+PRESETS = {"nodes": ["gsn_jax/training/tuned.toml"], "plus": ["gsn_jax/training/tuned-plus.toml"]}
 
 
 @pytest.fixture
@@ -46,7 +48,7 @@ def test_the_docs_and_presets_are_made_from_the_committed_runs(name, script, tmp
     (tmp_path / "docs").mkdir()
     shutil.copy(ROOT / "docs" / "results.md", tmp_path / "docs")
     script(name).main(["--report", "--out", str(tmp_path)])
-    for file in ["docs/results.md", *["gsn_jax/training/tuned.toml"] * (name == "nodes")]:
+    for file in ["docs/results.md", *PRESETS.get(name, [])]:
         assert (tmp_path / file).read_text("utf-8") == (ROOT / file).read_text("utf-8")
 
 
@@ -72,6 +74,32 @@ def test_every_search_starts_from_valid_settings(script):
         assert options.keys() <= gsn.fit.__kwdefaults__.keys()
         assert all(hasattr(model, name) for name in more)
         assert (getattr(model, "beta", None) == 0) == (name == "gsn-no-springs")
+
+
+def test_holms_correction_on_a_worked_example(script):
+    corrected = script("_report").holm([0.04, 0.005, 0.6, 0.035, 0.7])
+    np.testing.assert_allclose(corrected, [0.14, 0.025, 1, 0.14, 1])
+
+
+def test_gsn_plus_meets_the_baseline_that_is_best_on_validation(script):
+    ledger = script("_ledger").Ledger(ROOT / "experiments" / "results" / "nodes.jsonl")
+    baselines = [name for name in script("_search").TITLES if "gsn" not in name]
+    for data in script("_search").BUDGETS:
+        val = {
+            x: np.mean([run["val"] for run in ledger.rows(data=data, model=x)]) for x in baselines
+        }
+        assert script("plus").RIVALS[data] == [max(val, key=val.get)]
+
+
+def test_the_shuffled_control_moves_similarities_between_whole_edges(script):
+    data = gsn.datasets.block_model(60)
+    measured = np.asarray(gsn.edge_similarity(data.graph.nodes, data.graph))
+    graph = script("plus").shuffled(data, 0).graph
+    shuffled, matrix = graph.edges["similarity"], np.zeros((60, 60))
+    matrix[graph.senders, graph.receivers] = shuffled
+    np.testing.assert_array_equal(matrix, matrix.T)
+    np.testing.assert_allclose(np.sort(shuffled), np.sort(measured), atol=1e-6)
+    assert abs(np.corrcoef(shuffled, measured)[0, 1]) < 0.2
 
 
 def test_features_smoothed_once_are_what_sgc_classifies(script):

@@ -99,6 +99,7 @@ def test_each_layer_is_gsns_step_with_new_rest_lengths(float64, layout, settings
     logits, edges = run(variables, WORDS if graph is GRAPH else sparsify(WORDS), graph)
     np.testing.assert_allclose(logits, linear(p["classify"], z), rtol=1e-7, atol=1e-10)
     np.testing.assert_allclose(edges["rest"], rest(z), atol=1e-10)
+    assert not np.signbit(edges["rest"]).any()
     np.testing.assert_allclose(edges["attention"], (1 - ratios) / (1 + ratios), atol=1e-10)
 
 

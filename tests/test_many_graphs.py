@@ -12,7 +12,7 @@ from weights import random_variables
 
 import gsn_jax as gsn
 from gsn_jax.datasets import Dataset, cross_validation
-from gsn_jax.models import APPNP, GAT, GCN, GCNII, GSN, MLP, SGC, GSNEquilibrium
+from gsn_jax.models import APPNP, GAT, GCN, GCNII, GSN, MLP, SGC, GSNEquilibrium, GSNPlus
 
 pytestmark = pytest.mark.quick_compile
 
@@ -75,6 +75,7 @@ def test_a_faulty_order(order):
     [
         GSN(hidden=4, depth=2, norm="pn", pooling="max", repulsion=0.01),
         GSNEquilibrium(hidden=4, pooling="mean", tol=1e-2),
+        GSNPlus(hidden=4, depth=2, contrast=3.0, pooling="sum"),
         GCN(hidden=4, norm="batch", pooling="sum"),
         GAT(hidden=4, heads=2, norm="si", pooling="mean"),
         SGC(norm="scs", pooling="sum"),

@@ -17,7 +17,7 @@ LAYERS = [
     {"metric", "normalization", "potentials", "pooling", "analytic"},
     {"repulsion"},
     {"energy"},
-    {"propagation", "equilibrium", "diagnostics", "gradcheck"},
+    {"propagation", "similarity", "equilibrium", "diagnostics", "gradcheck"},
     {"datasets", "models"},
     {"training"},
     {"plots", "tables"},

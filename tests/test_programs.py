@@ -66,12 +66,13 @@ def test_the_graph_is_an_argument_and_not_a_constant():
     assert len(large) - len(small) < 100_000
 
 
+@pytest.mark.parametrize("kind", [gsn.models.GSN, gsn.models.GSNPlus])
 @pytest.mark.parametrize("platform", ["cuda", "tpu"])
-def test_a_whole_training_step_lowers_for_accelerators(platform):
+def test_a_whole_training_step_lowers_for_accelerators(platform, kind):
     data = gsn.datasets.block_model(60)
     words = np.where(data.graph.nodes > 2, data.graph.nodes, 0)  # for the sparse product too
     data = dataclasses.replace(data, graph=data.graph._replace(nodes=words))
-    step, arguments = training_step(gsn.models.GSN(hidden=8, depth=3, norm="pn"), data)
+    step, arguments = training_step(kind(hidden=8, depth=3, norm="pn"), data)
     exported = jax.export.export(step, platforms=[platform])(*arguments)
     assert exported.platforms == (platform,)
     assert "stablehlo.scatter" in exported.mlir_module()

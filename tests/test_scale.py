@@ -8,9 +8,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.flatten_util import ravel_pytree
 
 import gsn_jax as gsn
-from gsn_jax.models import GCN, GSN, MLP, _layers
+from gsn_jax.models import GCN, GSN, MLP, GSNPlus, _layers
 from gsn_jax.training import _loop, _plan
 
 pytestmark = pytest.mark.quick_compile
@@ -103,6 +104,14 @@ def test_bfloat16_is_close_to_float32_and_keeps_float32_weights(plain_gsn):
         np.concatenate([*map(np.ravel, jax.tree.leaves(g))]) for g in (gradients, plain_gsn[1])
     )
     assert np.linalg.norm(ours - exact) < 0.05 * np.linalg.norm(exact)
+
+
+def test_gsn_plus_has_nearly_the_same_gradients_in_a_bfloat16_loop(monkeypatch):
+    model = GSNPlus(hidden=8, depth=3, mixing="plain", learned_skip=True)
+    exact = ravel_pytree(loss_and_gradients(model, DATA.graph))[0]
+    monkeypatch.setattr(_layers, "_UNROLL_SIZE", 1)
+    lean = ravel_pytree(loss_and_gradients(model.clone(remat=True, bfloat16=True)))[0]
+    assert 0 < np.linalg.norm(lean - exact) < 0.05 * np.linalg.norm(exact)
 
 
 def test_with_remat_a_layer_keeps_one_embedding_and_bfloat16_halves_it():

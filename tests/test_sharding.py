@@ -16,7 +16,7 @@ from reference import random_problem
 
 import gsn_jax as gsn
 from gsn_jax.cli import main
-from gsn_jax.models import GCN, GSN
+from gsn_jax.models import GCN, GSN, GSNPlus
 
 pytestmark = pytest.mark.quick_compile
 
@@ -38,8 +38,9 @@ def test_each_device_holds_other_edges():
     assert first | second == edges | {(0, 0)}
 
 
-def test_one_steps_loss_and_gradients_are_those_of_one_device():
-    model, key = GSN(hidden=8, depth=3, norm="pn", num_outputs=3), jax.random.key(0)
+@pytest.mark.parametrize("kind", [GSN, GSNPlus])
+def test_one_steps_loss_and_gradients_are_those_of_one_device(kind):
+    model, key = kind(hidden=8, depth=3, norm="pn", num_outputs=3), jax.random.key(0)
     x = DATA.graph.nodes
     variables = jax.jit(model.init)(key, x, DATA.graph)
 
@@ -97,7 +98,13 @@ def test_fit_on_a_split_graph_matches_one_device_in_less_memory_each():
 
 
 @pytest.mark.parametrize(
-    ("shard", "model"), [("runs", "--model mlp"), ("graph", "--model gcn --depth 2 --norm pn")]
+    ("shard", "model"),
+    [
+        ("runs", "--model mlp"),
+        ("graph", "--model gcn --depth 2 --norm pn"),
+        ("runs", "--model gsn-plus --depth 1 --missing-features 0.5"),
+        ("graph", "--model gsn-plus --depth 2 --norm pn"),
+    ],
 )
 def test_two_processes_print_once_what_one_would(shard, model, capsys):
     flags = f"train {model} --hidden 8 --epochs 5 --runs 3 --json"

@@ -101,4 +101,4 @@ def _rest_ratios(similarity: jax.Array, graph: Graph, nodes: int, contrast: Scal
     logs = jnp.where(weights > 0, nn.log_sigmoid(contrast * scores), jnp.finfo(scores.dtype).min)
     ends = jnp.concatenate([graph.senders, graph.receivers])
     tops = jax.ops.segment_max(jnp.tile(logs, 2), ends, nodes)
-    return jnp.where(weights > 0, -jnp.expm1(logs - jnp.minimum(*at_ends(tops, graph))), 0)
+    return jnp.where(weights > 0, abs(jnp.expm1(logs - jnp.minimum(*at_ends(tops, graph)))), 0)

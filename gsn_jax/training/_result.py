@@ -31,7 +31,7 @@ class Run:
     epochs: int
     best_epoch: int  # counted from 1
     diverged: bool
-    rest_ratio: float | None  # for a spring model: the median of M/ℓ(Z⁰) over edges with ℓ > 0
+    rest_ratio: float | None  # if M is learned: the median of M/ℓ(Z⁰) over edges with ℓ > 0
     converged: bool | None  # for an equilibrium model: whether the solve behind the scores did
 
 

@@ -20,7 +20,7 @@ class StudyTrial:
     values: dict[str, Any]  # of the searched settings
     val: float | None = None
     val_loss: float | None = None
-    rest_ratio: float | None = None  # for a spring model: the smallest of any run
+    rest_ratio: float | None = None  # if rest lengths are learned: the smallest of any run
     fault: str | None = None  # why it cannot win
 
 
