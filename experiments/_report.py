@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 import gsn_jax as gsn
-from gsn_jax.tables._compare import mean_and_spread, signed
+from gsn_jax.tables._compare import Score, mean_and_spread, signed
 
 NOT_RUN = "–"
 
@@ -19,6 +19,11 @@ def finished(experiment: Experiment, cell: Row, runs: int) -> list[Row]:
     """A cell's rows, or none until it has them all."""
     rows = experiment.ledger.rows(**cell)
     return rows if len(rows) >= experiment.runs(runs) else []
+
+
+def on_validation(experiment: Experiment, cell: Row, runs: int) -> list[Row]:
+    """As `finished`, with validation scores where the tables look for test scores."""
+    return [row | {"test": row.get("val")} for row in finished(experiment, cell, runs)]
 
 
 def score(rows: list[Row]) -> str:
@@ -32,9 +37,28 @@ def gain(rows: list[Row], baseline: list[Row]) -> str:
     """The paired difference, and its 95% interval."""
     if not rows or not baseline:
         return NOT_RUN
-    own = gsn.tables.compare({"baseline": as_runs(baseline), "own": as_runs(rows)}).scores["own"]
+    own = _paired(rows, baseline)
     ends = own.difference, own.difference_low, own.difference_high
     return "{} ({} to {})".format(*(signed(x, "accuracy") for x in ends))
+
+
+def corrected_gains(pairs: Sequence[tuple[list[Row], list[Row]]]) -> list[list[str]]:
+    """Each pair's gain, and its p-value with Holm's correction over all the pairs."""
+    p_values = holm([_paired(*pair).p_value if all(pair) else 1.0 for pair in pairs])
+    return [
+        [gain(*pair), NOT_RUN if not all(pair) else "< 0.001" if p < 0.001 else f"{p:.2g}"]
+        for pair, p in zip(pairs, p_values, strict=True)
+    ]
+
+
+def holm(p_values: Sequence[float]) -> np.ndarray:
+    order = np.argsort(p_values)
+    steps = np.take(p_values, order) * np.arange(len(order), 0, -1)
+    return np.minimum(np.maximum.accumulate(steps), 1)[np.argsort(order)]
+
+
+def _paired(rows: list[Row], baseline: list[Row]) -> Score:
+    return gsn.tables.compare({"baseline": as_runs(baseline), "own": as_runs(rows)}).scores["own"]
 
 
 def mean(rows: list[Row], key: str, reduce: Callable[..., Any] = np.mean) -> float:

@@ -14,7 +14,7 @@ import numpy as np
 import scipy.stats
 from _experiment import Experiment
 from _graphs import with_edges
-from _ledger import Row, Setup
+from _ledger import Setup
 
 import gsn_jax as gsn
 from gsn_jax.datasets import Dataset
@@ -149,11 +149,9 @@ def held_out_predictions(setup: Setup, data: Dataset, seed: int) -> np.ndarray:
 
 
 def report(experiment: Experiment) -> None:
-    def scored_on_validation(data: str, lead: str) -> list[Row]:
-        rows = _report.finished(experiment, {"data": data, "lead": lead}, RUNS[data])
-        return [row | {"test": row.get("val")} for row in rows]
-
-    cells = {(c["data"], c["lead"]): scored_on_validation(**c) for c in CELLS}
+    cells = {
+        (c["data"], c["lead"]): _report.on_validation(experiment, c, RUNS[c["data"]]) for c in CELLS
+    }
     rows = []
     for titles in LEADS.values():
         control, *others = titles

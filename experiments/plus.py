@@ -1,7 +1,9 @@
 """GSN+ against two controls and the baselines. Run the searches, commit them, and then score."""
 
 import dataclasses
+import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import _experiment
 import _graphs
@@ -11,11 +13,15 @@ import numpy as np
 from _experiment import Experiment
 from _ledger import Row, Setup
 from _search import LARGE, TITLES, Budget
+from nodes import PUBLISHED
 
 import gsn_jax as gsn
 from gsn_jax.datasets import Dataset
+from gsn_jax.tables._compare import signed
+from gsn_jax.training._preset_file import read_preset
 from gsn_jax.training._presets import as_preset
 
+Results = dict[str, dict[str, list[Row]]]  # by data set and model
 ON, OFF, SHUFFLED = "gsn-plus", "gsn-plus-no-springs", "shuffled"
 # Each search is as long as the baselines' were, but for minesweeper, where a run takes ten minutes.
 REAL = {data: budget._replace(final_runs=10) for data, budget in _search.BUDGETS.items()}
@@ -52,7 +58,7 @@ def run(experiment: Experiment, step: str, data: str, model: str) -> None:
     if step == "search":
         return
     ledger, cell = experiment.ledger, {"data": data, "model": model}
-    if not ledger.rows(**cell):
+    if not ledger.rows(**cell):  # a baseline keeps the runs that nodes.py made
         for row in dataclasses.replace(experiment, name="nodes").ledger.rows(**cell):
             ledger.add(row)
     for seed in range(len(ledger.rows(**cell)), experiment.runs(BUDGETS[data].final_runs)):
@@ -77,7 +83,62 @@ def shuffled(data: Dataset, seed: int) -> Dataset:
 
 
 def report(experiment: Experiment) -> None:
-    pass
+    results = {
+        data: {
+            model: _report.finished(experiment, {"data": data, "model": model}, budget.final_runs)
+            for model in [ON, OFF, SHUFFLED, *RIVALS[data]]
+        }
+        for data, budget in BUDGETS.items()
+    }
+    real = {data: results[data] for data in REAL}
+    cells = [runs for line in results.values() for runs in line.values()]
+    experiment.publish("plus-rivals", _rivals(real) + _report.footnote(experiment, cells))
+    experiment.publish("plus-springs", _springs(real))
+    experiment.publish("plus-noisy", _noisy({data: results[data] for data in NOISY}))
+
+    winners: dict[tuple[str, str], Any] = {}
+    for data, model in itertools.product(REAL, [ON, OFF]):
+        if not REAL[data].trials:
+            winners[data, model] = as_preset(*_search.start(data, model)[0])
+        elif experiment.study(data, model).exists():
+            winners[data, model] = read_preset(experiment.study(data, model))
+    _search.write_presets(experiment, "tuned-plus.toml", winners)
+
+
+def _rivals(results: Results) -> str:
+    gains = _report.corrected_gains([(x[ON], x[RIVALS[data][0]]) for data, x in results.items()])
+    rows = []
+    for (data, line), gain in zip(results.items(), gains, strict=True):
+        (rival,), published = RIVALS[data], PUBLISHED.get(data, "").partition(" ")[0]
+        gap = _report.mean(line[ON], "test") - float(published or "nan") / 100
+        scores = _report.score(line[ON]), f"{TITLES[rival]} {_report.score(line[rival])}"
+        rows.append([data, *scores, *gain, "" if np.isnan(gap) else signed(gap, "accuracy")])
+    header = ["Data", "GSN+", "Best baseline", "GSN+ less that", "p", "Less the best published"]
+    return gsn.tables.Table(header, rows).markdown()
+
+
+def _springs(results: Results) -> str:
+    off, mixed = (
+        _report.corrected_gains([(line[ON], line[control]) for line in results.values()])
+        for control in (OFF, SHUFFLED)
+    )
+    rows = [
+        [data, _report.score(line[OFF]), *first, *second]
+        for (data, line), first, second in zip(results.items(), off, mixed, strict=True)
+    ]
+    header = ["Data", "β = 0", "GSN+ less β = 0", "p", "GSN+ less shuffled", "p"]
+    return gsn.tables.Table(header, rows).markdown()
+
+
+def _noisy(results: Results) -> str:
+    titles = {ON: "GSN+", OFF: "GSN+, β = 0", SHUFFLED: "GSN+, shuffled"} | TITLES
+    rows = [
+        [data, titles[model], _report.score(runs), _report.gain(line[ON], runs) * (model != ON)]
+        for data, line in results.items()
+        for model, runs in line.items()
+    ]
+    header = ["Data", "Model", "Score", "GSN+ less that"]
+    return gsn.tables.Table(header, rows, left_columns=2).markdown()
 
 
 def main(argv: Sequence[str] | None = None) -> None:
