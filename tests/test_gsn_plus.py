@@ -1,6 +1,8 @@
 """GSNPlus and its measure of similarity, against their formulas, one edge at a time."""
 
 import dataclasses
+from functools import partial
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +19,7 @@ from gsn_jax.models import GSNPlus
 
 pytestmark = pytest.mark.quick_compile
 
+STORED = Path(__file__).parent / "stored"
 WORDS = np.where(X > 0.5, X, 0)
 similarity = jax.jit(gsn.edge_similarity)
 
@@ -128,6 +131,17 @@ def test_a_similarity_of_ones_own_replaces_the_measured_one():
     np.testing.assert_allclose((1 - a) / (1 + a), rest_ratios(values, 1.0), atol=1e-5)
     with pytest.raises(ValueError, match=r"edges\['similarity'\] must be one number or one per"):
         springs(random_variables(model), with_similarity(GRAPH, values[:3]))
+
+
+@pytest.mark.parametrize("gap", [np.nan, np.inf, None, "high"])
+def test_a_gap_in_ones_own_similarity_is_named(gap):
+    stored = gsn.training.load(STORED / "format-1-gsn-plus")
+    data = gsn.datasets.load(STORED / "edges.csv", nodes=STORED / "nodes.csv", label="team")
+    values = np.array([gap, *np.ones(len(data.graph.senders) - 1)])
+    data = dataclasses.replace(data, graph=with_similarity(data.graph, values))
+    for use in (stored.predict, partial(gsn.fit, GSNPlus())):
+        with pytest.raises(ValueError, match=r"edges\['similarity'\] must hold finite numbers"):
+            use(data)
 
 
 @pytest.mark.parametrize("graph", [GRAPH, gsn.make_graph([], [], num_nodes=15)], ids=["", "empty"])

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from gsn_jax._settings import Setting
 from gsn_jax._types import Graph, Scalar
@@ -23,6 +24,7 @@ from gsn_jax.propagation import gsn_step
 from gsn_jax.similarity import edge_similarity
 
 SIMILARITY = "similarity"  # the key in `graph.edges`
+_NAME = f"edges[{SIMILARITY!r}]"
 _LEAST_SPREAD = 1e-3  # keeps equal similarities from being told apart by their rounding errors
 
 
@@ -55,8 +57,8 @@ class GSNPlus(Model, kw_only=True):
     @nn.compact
     def _forward(self, x: Features, graph: Graph, train: bool) -> Pass:
         z0 = nn.relu(Linear(self.hidden, name="embed")(Dropout(self.input_dropout)(x, train)))
-        similarity = edge_array(f"edges[{SIMILARITY!r}]", similarity_of(x, graph), graph, z0.dtype)
-        ratios = _rest_ratios(similarity, graph, len(z0), self.contrast)
+        similarity = edge_array(_NAME, similarity_of(x, graph), graph, z0.dtype)
+        ratios = self._ratios(similarity, graph, len(z0))
         # Rest lengths of r ℓ give the force of a stiffness of 1 − r, which needs no lengths.
         stiffness = 1 - 2 * beta_in_force(self) / (1 - self.alpha) * ratios
         law: dict[str, Any] = {"rest": 0.0, "alpha": self.alpha, "beta": 0, "stiffness": stiffness}
@@ -77,6 +79,9 @@ class GSNPlus(Model, kw_only=True):
         springs = Springs(z0, (1 - ratios) / (1 + ratios), rest, z)
         return Pass(logits, partial(gsn_energy, z0=z0, graph=graph, **law), springs)
 
+    def _ratios(self, similarity: jax.Array, graph: Graph, nodes: int) -> jax.Array:
+        return _rest_ratios(similarity, graph, nodes, self.contrast)
+
     @nn.nowrap
     def _settings(self) -> dict[str, Any]:
         return super()._settings() | {"beta": beta_in_force(self)}
@@ -86,6 +91,14 @@ def similarity_of(x: Features, graph: Graph) -> jax.Array:
     if isinstance(graph.edges, Mapping) and SIMILARITY in graph.edges:
         return graph.edges[SIMILARITY]
     return edge_similarity(densify(x), graph)
+
+
+def check_similarity(graph: Graph) -> None:
+    """On the host. One NaN would reach every spring, through the standardisation."""
+    if isinstance(graph.edges, Mapping) and SIMILARITY in graph.edges:
+        values = np.asarray(graph.edges[SIMILARITY])
+        if values.dtype.kind in "OSU" or not np.isfinite(values).all():
+            raise ValueError(f"{_NAME} must hold finite numbers only; fill in any that are missing")
 
 
 def _rest_ratios(similarity: jax.Array, graph: Graph, nodes: int, contrast: Scalar) -> jax.Array:

@@ -19,7 +19,7 @@ from gsn_jax.graph._mesh import put, split_rows
 from gsn_jax.graph._prepare import PreparedGraph
 from gsn_jax.graph._sparse import SparseFeatures, sparsify
 from gsn_jax.models._base import Model
-from gsn_jax.models._gsn_plus import SIMILARITY, similarity_of
+from gsn_jax.models._gsn_plus import SIMILARITY, GSNPlus, check_similarity, similarity_of
 from gsn_jax.models._layers import Features
 
 _SPARSE_BELOW = 0.08  # share of non-zero features up to which the sparse product is used
@@ -137,6 +137,8 @@ def with_values(trial: Trial, x: np.ndarray, inputs: Inputs) -> Trial:
 
 def make_inputs(model: nn.Module, data: Dataset, x: np.ndarray, mesh: Mesh | None = None) -> Inputs:
     """With a mesh, the graph and its features `x` are split over it."""
+    if isinstance(model, GSNPlus):
+        check_similarity(data.graph)
     # A user's own module expects a plain array, and minibatches are cut from one.
     sparse = isinstance(model, Model) and data.level == "node" and mesh is None
     sparse = sparse and bool(np.count_nonzero(x) <= _SPARSE_BELOW * x.size)
