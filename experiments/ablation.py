@@ -55,7 +55,7 @@ def run(experiment: Experiment, data: str, change: str) -> None:
 def similarity(data: Dataset, change: str) -> np.ndarray:
     graph, x = data.graph, data.graph.nodes
     if change == "counts":  # in dense features, every column counts the same
-        return np.asarray(gsn.edge_similarity(x + 1e-9, graph))
+        return np.asarray(gsn.edge_similarity(x + 1e-9 * x.any(axis=1, keepdims=True), graph))
     unit = _tf_idf(x, graph)
     rows = np.asarray(gsn.propagate(unit, graph) if change == "edge" else unit)
     rows = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12)

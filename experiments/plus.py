@@ -9,6 +9,8 @@ import _experiment
 import _graphs
 import _report
 import _search
+import jax
+import jraph
 import numpy as np
 from _experiment import Experiment
 from _ledger import Row, Setup
@@ -52,6 +54,13 @@ CELLS = [
 QUICK = [{"step": "score", "data": "noisy_cora", "model": model} for model in (ON, SHUFFLED)]
 
 
+class Shuffled(gsn.models.GSNPlus):
+    """Each edge rests at another edge's share of its length."""
+
+    def _ratios(self, similarity: jax.Array, graph: jraph.GraphsTuple, nodes: int) -> jax.Array:
+        return super()._ratios(similarity, graph, nodes)[graph.edges["order"]]
+
+
 def run(experiment: Experiment, step: str, data: str, model: str) -> None:
     dataset = _graphs.load(experiment, data)
     setup = winner(experiment, data, ON if model == SHUFFLED else model, dataset)
@@ -62,9 +71,9 @@ def run(experiment: Experiment, step: str, data: str, model: str) -> None:
         for row in dataclasses.replace(experiment, name="nodes").ledger.rows(**cell):
             ledger.add(row)
     for seed in range(len(ledger.rows(**cell)), experiment.runs(BUDGETS[data].final_runs)):
-        ledger.train(
-            cell, setup, shuffled(dataset, seed) if model == SHUFFLED else dataset, seed + 1
-        )
+        if model == SHUFFLED:
+            setup, dataset = (Shuffled(**setup[0]._settings()), setup[1]), with_order(dataset, seed)
+        ledger.train(cell, setup, dataset, seed + 1)
 
 
 def winner(experiment: Experiment, data: str, model: str, dataset: Dataset) -> Setup:
@@ -75,11 +84,10 @@ def winner(experiment: Experiment, data: str, model: str, dataset: Dataset) -> S
     return _search.search_from_start(experiment, data, model, dataset, BUDGETS[data])
 
 
-def shuffled(data: Dataset, seed: int) -> Dataset:
-    """Each edge gets another's similarity, and so a rest length that says nothing about it."""
-    one_way = np.split(np.asarray(gsn.edge_similarity(data.graph.nodes, data.graph)), 2)[0]
-    similarity = np.tile(np.random.default_rng(seed).permutation(one_way), 2)
-    return _graphs.with_edges(data, similarity=similarity)
+def with_order(data: Dataset, seed: int) -> Dataset:
+    """A permutation of the entries that keeps an edge's two directions together."""
+    order = np.random.default_rng(seed).permutation(len(data.graph.senders) // 2)
+    return _graphs.with_edges(data, order=np.concatenate([order, order + len(order)]))
 
 
 def report(experiment: Experiment) -> None:

@@ -4,6 +4,7 @@ import importlib
 import itertools
 import json
 import shutil
+from functools import partial
 from pathlib import Path
 
 import jax
@@ -91,15 +92,20 @@ def test_gsn_plus_meets_the_baseline_that_is_best_on_validation(script):
         assert script("plus").RIVALS[data] == [max(val, key=val.get)]
 
 
-def test_the_shuffled_control_moves_similarities_between_whole_edges(script):
-    data = gsn.datasets.block_model(60)
-    measured = np.asarray(gsn.edge_similarity(data.graph.nodes, data.graph))
-    graph = script("plus").shuffled(data, 0).graph
-    shuffled, matrix = graph.edges["similarity"], np.zeros((60, 60))
+def test_the_shuffled_control_moves_rest_lengths_between_whole_edges(script):
+    graph = script("plus").with_order(gsn.datasets.block_model(60), 0).graph
+
+    def attention(kind):
+        model = kind(hidden=2, depth=1, num_outputs=2)
+        run = jax.jit(partial(model.init_with_output, method="springs"))
+        return run(jax.random.key(0), graph.nodes, graph)[0].attention
+
+    real, shuffled = attention(gsn.models.GSNPlus), attention(script("plus").Shuffled)
+    matrix = np.zeros((60, 60))
     matrix[graph.senders, graph.receivers] = shuffled
-    np.testing.assert_array_equal(matrix, matrix.T)
-    np.testing.assert_allclose(np.sort(shuffled), np.sort(measured), atol=1e-6)
-    assert abs(np.corrcoef(shuffled, measured)[0, 1]) < 0.2
+    np.testing.assert_allclose(matrix, matrix.T, atol=1e-6)
+    np.testing.assert_allclose(np.sort(shuffled), np.sort(real), atol=1e-6)
+    assert abs(np.corrcoef(shuffled, real)[0, 1]) < 0.2
 
 
 def test_features_smoothed_once_are_what_sgc_classifies(script):
