@@ -119,9 +119,11 @@ def _rivals(results: Results) -> str:
     for (data, line), gain in zip(results.items(), gains, strict=True):
         (rival,), published = RIVALS[data], PUBLISHED.get(data, "").partition(" ")[0]
         gap = _report.mean(line[ON], "test") - float(published or "nan") / 100
-        scores = _report.score(line[ON]), f"{TITLES[rival]} {_report.score(line[rival])}"
-        rows.append([data, *scores, *gain, "" if np.isnan(gap) else signed(gap, "accuracy")])
-    header = ["Data", "GSN+", "Best baseline", "GSN+ less that", "p", "Less the best published"]
+        own, off, other = (_report.score(line[model]) for model in (ON, OFF, rival))
+        behind = "" if np.isnan(gap) else signed(gap, "accuracy")
+        rows.append([data, own, off, f"{TITLES[rival]} {other}", *gain, behind])
+    header = ["Data", "GSN+", "GSN+, β = 0", "Best baseline", "GSN+ less baseline", "p"]
+    header += ["GSN+ less published"]
     return gsn.tables.Table(header, rows).markdown()
 
 
@@ -130,11 +132,8 @@ def _springs(results: Results) -> str:
         _report.corrected_gains([(line[ON], line[control]) for line in results.values()])
         for control in (OFF, SHUFFLED)
     )
-    rows = [
-        [data, _report.score(line[OFF]), *first, *second]
-        for (data, line), first, second in zip(results.items(), off, mixed, strict=True)
-    ]
-    header = ["Data", "β = 0", "GSN+ less β = 0", "p", "GSN+ less shuffled", "p"]
+    rows = [[data, *a, *b] for data, a, b in zip(results, off, mixed, strict=True)]
+    header = ["Data", "GSN+ less β = 0", "p", "GSN+ less shuffled", "p"]
     return gsn.tables.Table(header, rows).markdown()
 
 
