@@ -24,8 +24,8 @@ CHANGES = {
     "ends": "Similarity of the two ends alone",
     "counts": "No IDF",
     "anchor": "α = 0, or 0.1 if it is 0",
-    "mixing": "The other `mixing`",
-    "skip": "The other `learned_skip`",
+    "mixing": "The other mixing",
+    "skip": "Learned skip switched on or off",
 }
 CELLS = [{"data": data, "change": change} for data in RUNS for change in CHANGES]
 QUICK = [{"data": "noisy_cora", "change": change} for change in ("none", "edge")]

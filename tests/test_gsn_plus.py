@@ -126,7 +126,7 @@ def test_a_graph_is_treated_alike_alone_and_in_a_padded_batch(float64):
 def test_a_similarity_of_ones_own_replaces_the_measured_one():
     model = GSNPlus(hidden=5, depth=1, num_outputs=2)
     values = np.tile(np.random.default_rng(0).normal(size=len(GRAPH.senders) // 2), 2)
-    springs = jax.jit(lambda v, graph: model.apply(v, X, graph, method="springs"))
+    springs = jax.jit(lambda v, graph: model.apply(v, GRAPH.nodes, graph, method="springs"))
     a = springs(random_variables(model), with_similarity(GRAPH, values)).attention
     np.testing.assert_allclose((1 - a) / (1 + a), rest_ratios(values, 1.0), atol=1e-5)
     with pytest.raises(ValueError, match=r"edges\['similarity'\] must be one number or one per"):

@@ -32,7 +32,7 @@ def adjacency(graph):
 
 
 def test_noise_keeps_every_edge_and_adds_as_many(leads, data):
-    before, after = adjacency(data.graph), adjacency(leads.with_random_edges(data).graph)
+    before, after = adjacency(data.graph), adjacency(leads._graphs.with_random_edges(data).graph)
     assert set(np.unique(after - before)) == {0, 1}
     assert after.max() == 1
     assert after.sum() == 2 * before.sum()

@@ -149,7 +149,7 @@ def test_identical_features_give_finite_gradients(attention):
 def test_depth_does_not_lengthen_the_program(kind):
     def lines(depth):
         model = kind(hidden=4, depth=depth, num_outputs=3, norm="pn")
-        gradient = jax.jit(jax.grad(lambda v, g: model.apply(v, X, g).sum()))
+        gradient = jax.jit(jax.grad(lambda v, g: model.apply(v, GRAPH.nodes, g).sum()))
         return gradient.lower(random_variables(model), gsn.prepare(GRAPH)).as_text().count("\n")
 
     assert lines(64) == lines(8)

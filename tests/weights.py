@@ -6,6 +6,7 @@ import numpy as np
 import gsn_jax as gsn
 
 GRAPH = gsn.datasets.block_model(15, degree=4, homophily=0.4, num_features=6).graph
+# In float32, close over GRAPH.nodes and not X: JAX would hand its rounded X to float64 tests.
 X = GRAPH.nodes.astype(float)
 
 
