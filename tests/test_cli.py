@@ -70,8 +70,9 @@ def test_every_preset_is_valid_and_gives_any_springs_weight(kind, name):
     if variant == "no-springs":
         assert model.beta == 0
     elif kind in ("gsn", "gsn-plus"):
+        beta = model.beta if kind == "gsn" else model._settings()["beta"]
         assert model.alpha <= 0.9
-        assert model.beta is None or model.beta >= (1 - model.alpha) / 4
+        assert beta >= (1 - model.alpha) / 4
 
 
 @pytest.mark.parametrize("model", ["gsn-plus", "gsn-equilibrium", "sgc", "appnp", "gcnii", "gat"])
