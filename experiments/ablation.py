@@ -44,10 +44,8 @@ def run(experiment: Experiment, data: str, change: str) -> None:
     }
     if change in ("edge", "ends", "counts"):
         dataset = _graphs.with_edges(dataset, similarity=similarity(dataset, change))
-    setup, cell = (
-        (model.clone(**settings.get(change, {})), options),
-        {"data": data, "change": change},
-    )
+    setup = model.clone(**settings.get(change, {})), options
+    cell = {"data": data, "change": change}
     dataset = without_test_labels(dataset, runs)
     experiment.ledger.train(cell, setup, dataset, runs, lambda _: {"test": None})
 

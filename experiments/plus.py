@@ -70,10 +70,13 @@ def run(experiment: Experiment, step: str, data: str, model: str) -> None:
     if not ledger.rows(**cell):  # a baseline keeps the runs that nodes.py made
         for row in dataclasses.replace(experiment, name="nodes").ledger.rows(**cell):
             ledger.add(row)
-    for seed in range(len(ledger.rows(**cell)), experiment.runs(BUDGETS[data].final_runs)):
-        if model == SHUFFLED:
-            setup, dataset = (Shuffled(**setup[0]._settings()), setup[1]), with_order(dataset, seed)
-        ledger.train(cell, setup, dataset, seed + 1)
+    runs = experiment.runs(BUDGETS[data].final_runs)
+    if model != SHUFFLED:
+        ledger.train(cell, setup, dataset, runs)
+        return
+    control = Shuffled(**setup[0]._settings()), setup[1]
+    for seed in range(len(ledger.rows(**cell)), runs):
+        ledger.train(cell, control, with_order(dataset, seed), seed + 1)
 
 
 def winner(experiment: Experiment, data: str, model: str, dataset: Dataset) -> Setup:
